@@ -1,0 +1,67 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// A Library is one release of a client library, and what an application can do with it.
+type Library struct {
+	Name    string // java, confluent-kafka, franz-go, sarama, kafka-go, kafkajs, kafka-python or aiokafka
+	Version string
+	KIP848  bool // joins groups by that protocol rather than the classic one
+	Hinted  bool // the proxy should send it to followers
+
+	Assignors    []Assignor
+	Assigns      bool // reads without a group
+	Seeks        bool // without a group, if it Assigns
+	SeeksInGroup bool
+	Pauses       bool
+	ResetsNone   bool
+	// EndsUnread says that End also comes where no record precedes it, as on an empty partition or after
+	// SeekToEnd. Otherwise it comes only after a record that reaches the high watermark.
+	EndsUnread bool
+	// Rebalances says that a group's member reports Assigned and Revoked.
+	Rebalances bool
+	SCRAM      bool
+
+	// program installs the application and returns its command line, up to the topic.
+	program func(t testing.TB, version string) []string
+}
+
+// Libraries lists the oldest and newest release of each range that the proxy hints, and libraries that it leaves alone.
+func Libraries() []Library {
+	return []Library{}
+}
+
+func (l Library) String() string {
+	if l.KIP848 {
+		return l.Name + "-" + l.Version + "-kip848"
+	}
+	return l.Name + "-" + l.Version
+}
+
+// Install fetches and builds the application unless it is cached. Start does so too, but a first time can take minutes.
+func (l Library) Install(t testing.TB) {
+	t.Helper()
+	l.program(t, l.Version)
+}
+
+// Supports returns nil if Start can run the library with these options, and otherwise what it lacks.
+func (l Library) Supports(o Options) error {
+	switch {
+	case o.Group == "" && !l.Assigns:
+		return errors.New("it reads only in a group")
+	case o.Assignor != "" && !slices.Contains(l.Assignors, o.Assignor):
+		return fmt.Errorf("it has no %s assignor", o.Assignor)
+	case o.Reset == None && !l.ResetsNone:
+		return errors.New("it always resets its offset")
+	case o.Paused && !l.Pauses:
+		return errors.New("it cannot pause")
+	case o.User != "" && !l.SCRAM:
+		return errors.New("it has no SCRAM")
+	}
+	return nil
+}
