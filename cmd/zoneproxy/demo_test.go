@@ -9,7 +9,7 @@ import (
 
 func TestDemoKeepsClientsInTheirZones(t *testing.T) {
 	t.Parallel()
-	// In a test binary franz-go does not know its version, and so its producers are not steered.
+	// In a test binary franz-go does not know its version, and so is not steered.
 	out, err := exec.CommandContext(t.Context(), "go", "run", ".", "demo").CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)

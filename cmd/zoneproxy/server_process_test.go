@@ -152,7 +152,13 @@ func (s *serverProcess) awaitPage(path, want string) {
 
 func (s *serverProcess) client(opts ...kgo.Opt) *kgo.Client {
 	s.t.Helper()
+	// In a test binary franz-go does not know its version, and so would not be hinted.
+	version, err := exec.Command("go", "list", "-m", "-f", "{{.Version}}", "github.com/twmb/franz-go").Output()
+	if err != nil {
+		s.t.Fatal(err)
+	}
 	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.SoftwareNameAndVersion("kgo", strings.TrimSpace(string(version))),
 		kgo.SeedBrokers(s.Listen), kgo.DefaultProduceTopic(testTopic), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
 		kgo.RecordDeliveryTimeout(20 * time.Second), kgo.FetchMaxWait(50 * time.Millisecond), kgo.MetadataMinAge(50 * time.Millisecond),
 	}, opts...)...)

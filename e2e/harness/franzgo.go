@@ -25,7 +25,7 @@ func (c Client) Connect(t testing.TB, options ...kgo.Opt) *kgo.Client {
 	common := []kgo.Opt{
 		kgo.SeedBrokers(c.seeds()...), kgo.ClientID(c.ID), kgo.Rack(c.Rack),
 		kgo.Dialer(c.Dial.or(c.Zone.Dialer())), kgo.DisableClientMetrics(),
-		kgo.SoftwareNameAndVersion("kgo", franzGoVersion(t)),
+		kgo.SoftwareNameAndVersion("kgo", moduleVersion(t, "github.com/twmb/franz-go")),
 	}
 	if c.MetadataMaxAge != 0 {
 		common = append(common, kgo.MetadataMaxAge(c.MetadataMaxAge), kgo.RecheckPreferredReplicaInterval(c.MetadataMaxAge))
@@ -36,13 +36,13 @@ func (c Client) Connect(t testing.TB, options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// franzGoVersion is what franz-go reports in a program. In a test binary it finds no build information.
-func franzGoVersion(t testing.TB) string {
+// moduleVersion is what a Go library reports in a program. In a test binary it finds no build information.
+func moduleVersion(t testing.TB, path string) string {
 	t.Helper()
 	module, err := os.ReadFile(filepath.Join(RepositoryRoot(), "e2e", "go.mod"))
-	Must(t, "finding franz-go's version", err)
+	Must(t, "finding the version of "+path, err)
 	words := strings.Fields(string(module))
-	return words[slices.Index(words, "github.com/twmb/franz-go")+1]
+	return words[slices.Index(words, path)+1]
 }
 
 // Consumer implements Consumer.

@@ -4,21 +4,54 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"testing"
 )
 
 // Kcat drives librdkafka through kcat. Its producer cannot choose partitions or use transactions,
 // and reports its acknowledgements only when it ends.
-type Kcat struct{}
+type Kcat struct {
+	// SystemLibrary runs kcat on the librdkafka that it was installed with, in place of a current one.
+	SystemLibrary bool
+}
 
-func (Kcat) String() string { return "kcat" }
+func (k Kcat) String() string {
+	if k.SystemLibrary {
+		return "kcat-system"
+	}
+	return "kcat"
+}
 
-func (k Kcat) command(t testing.TB, c Client, properties Properties, mode ...string) Command {
+// Command runs kcat as this client, with further properties and arguments.
+func (k Kcat) Command(t testing.TB, c Client, properties Properties, mode ...string) Command {
+	t.Helper()
 	args := []string{"kcat", "-b", c.Bootstrap}
 	for _, pair := range c.CommonProperties(properties).Pairs() {
 		args = append(args, "-X", pair)
 	}
-	return c.Command(t, k.String(), append(args, mode...)...)
+	command := c.Command(t, k.String(), append(args, mode...)...)
+	if !k.SystemLibrary {
+		command.Env = append(command.Env, "LD_LIBRARY_PATH="+currentLibrdkafka(t))
+	}
+	return command
+}
+
+// currentLibrdkafka returns a directory with the shared library from Confluent's Python wheel.
+func currentLibrdkafka(t testing.TB) string {
+	t.Helper()
+	const wheel, libraries = "confluent-kafka==2.16.1", "confluent_kafka.libs"
+	dir := Cached(t, "librdkafka", []string{wheel}, func(dir string) {
+		install := []string{"python3", "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target", dir, wheel}
+		Command{Name: "install-librdkafka", Args: install}.Output(t)
+		// The wheel puts a hash in the library's name.
+		found, _ := filepath.Glob(filepath.Join(dir, libraries, "librdkafka-*.so.1"))
+		if len(found) != 1 {
+			t.Fatalf("%s holds %q, want one librdkafka", wheel, found)
+		}
+		Must(t, "naming librdkafka", os.Symlink(found[0], filepath.Join(dir, libraries, "librdkafka.so.1")))
+	})
+	return filepath.Join(dir, libraries)
 }
 
 // Consumer implements Consumer.
@@ -30,12 +63,12 @@ func (k Kcat) Consumer(t testing.TB, c Client) ConsumeFunc {
 	} else {
 		mode = append(mode, "-G", c.Group, c.Topic)
 	}
-	return ConsumeLines(t, k.command(t, c, Properties{"auto.offset.reset": "earliest", "isolation.level": c.IsolationLevel()}, mode...))
+	return ConsumeLines(t, k.Command(t, c, Properties{"auto.offset.reset": "earliest", "isolation.level": c.IsolationLevel()}, mode...))
 }
 
 // Producer implements Producer.
 func (k Kcat) Producer(t testing.TB, c Client) ProduceFunc {
-	command := k.command(t, c, Properties{"enable.idempotence": "true"}, "-P", "-E", "-t", c.Topic, "-K", " ")
+	command := k.Command(t, c, Properties{"enable.idempotence": "true"}, "-P", "-E", "-t", c.Topic, "-K", " ")
 	return func(ctx context.Context, batches <-chan Batch, acknowledged func(string)) error {
 		sent := make(chan []string, 1)
 		sent <- nil

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync"
 	"testing"
+	_ "unsafe" // for go:linkname
 
 	"github.com/IBM/sarama"
 )
@@ -21,7 +23,16 @@ func (d DialFunc) Dial(network, address string) (net.Conn, error) {
 	return d(context.Background(), network, address)
 }
 
-func (s Sarama) config(c Client) *sarama.Config {
+// saramaVersion is what Sarama sends in ApiVersions. It has no setting for that.
+//
+//go:linkname saramaVersion github.com/IBM/sarama.v
+var saramaVersion string
+
+var setSaramaVersion sync.Once
+
+func (s Sarama) config(t testing.TB, c Client) *sarama.Config {
+	t.Helper()
+	setSaramaVersion.Do(func() { saramaVersion = moduleVersion(t, "github.com/IBM/sarama") })
 	config := sarama.NewConfig()
 	config.ClientID, config.RackID = c.ID, c.Rack
 	config.Net.Proxy.Enable, config.Net.Proxy.Dialer = true, c.Dial.or(c.Zone.Dialer())
@@ -44,17 +55,18 @@ func (s Sarama) config(c Client) *sarama.Config {
 }
 
 // Consumer implements Consumer.
-func (s Sarama) Consumer(_ testing.TB, c Client) ConsumeFunc {
+func (s Sarama) Consumer(t testing.TB, c Client) ConsumeFunc {
+	config := s.config(t, c)
 	return func(ctx context.Context, deliver func(Record)) error {
 		if c.Group != "" {
-			return s.consumeInGroup(ctx, c, deliver)
+			return s.consumeInGroup(ctx, c, config, deliver)
 		}
-		return s.consumeAll(ctx, c, deliver)
+		return s.consumeAll(ctx, c, config, deliver)
 	}
 }
 
-func (s Sarama) consumeAll(ctx context.Context, c Client, deliver saramaHandler) error {
-	consumer, err := sarama.NewConsumer(c.seeds(), s.config(c))
+func (Sarama) consumeAll(ctx context.Context, c Client, config *sarama.Config, deliver saramaHandler) error {
+	consumer, err := sarama.NewConsumer(c.seeds(), config)
 	if err != nil {
 		return err
 	}
@@ -82,8 +94,8 @@ func (s Sarama) consumeAll(ctx context.Context, c Client, deliver saramaHandler)
 	return context.Cause(ctx)
 }
 
-func (s Sarama) consumeInGroup(ctx context.Context, c Client, deliver saramaHandler) error {
-	group, err := sarama.NewConsumerGroup(c.seeds(), c.Group, s.config(c))
+func (Sarama) consumeInGroup(ctx context.Context, c Client, config *sarama.Config, deliver saramaHandler) error {
+	group, err := sarama.NewConsumerGroup(c.seeds(), c.Group, config)
 	if err != nil {
 		return err
 	}
@@ -113,9 +125,10 @@ func (h saramaHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 }
 
 // Producer implements Producer.
-func (s Sarama) Producer(_ testing.TB, c Client) ProduceFunc {
+func (s Sarama) Producer(t testing.TB, c Client) ProduceFunc {
+	config := s.config(t, c)
 	return func(_ context.Context, batches <-chan Batch, acknowledged func(string)) error {
-		producer, err := sarama.NewSyncProducer(c.seeds(), s.config(c))
+		producer, err := sarama.NewSyncProducer(c.seeds(), config)
 		if err != nil {
 			return err
 		}

@@ -21,9 +21,10 @@ const (
 
 const noHint = -1
 
+// apiVersionsCall gives the name of the client whose requests these imitate, as a proxy hints only libraries that it knows.
 func apiVersionsCall() *call {
 	req := kmsg.NewPtrApiVersionsRequest()
-	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = apiVersionsVersion, "bench", "1"
+	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = apiVersionsVersion, "apache-kafka-java", "4.0.0"
 	return newCall(req, func(resp *kmsg.ApiVersionsResponse) error { return kerr.ErrorForCode(resp.ErrorCode) })
 }
 
