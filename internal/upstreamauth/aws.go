@@ -3,6 +3,7 @@ package upstreamauth
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -11,13 +12,17 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sigv4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -49,11 +54,17 @@ type MSKIAM struct {
 func (a AWS) Mechanism(ctx context.Context, seed string) (*MSKIAM, error) {
 	// A session ends when its credentials do, so take new ones well before.
 	renewEarly := func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute }
+	// The session name is part of the principal, and the SDK would make a new one at each refresh.
+	session := cmp.Or(os.Getenv("AWS_ROLE_SESSION_NAME"), "zoneproxy-"+rand.Text())
+	nameRole := func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = cmp.Or(o.RoleSessionName, session) }
+	nameWebRole := func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = cmp.Or(o.RoleSessionName, session) }
 	sdk, err := awsconfig.LoadDefaultConfig(ctx,
 		awsconfig.WithHTTPClient(a.httpClient),
 		awsconfig.WithRegion(a.Region),
 		awsconfig.WithDefaultRegion(regionOf(seed)),
 		awsconfig.WithSharedConfigProfile(a.Profile),
+		awsconfig.WithAssumeRoleCredentialOptions(nameRole),
+		awsconfig.WithWebIdentityRoleCredentialOptions(nameWebRole),
 		awsconfig.WithCredentialsCacheOptions(renewEarly))
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
@@ -62,7 +73,7 @@ func (a AWS) Mechanism(ctx context.Context, seed string) (*MSKIAM, error) {
 		return nil, fmt.Errorf("%s names no AWS region: set --sasl-aws-region", seed)
 	}
 	if a.RoleARN != "" {
-		sdk.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(sdk), a.RoleARN), renewEarly)
+		sdk.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(sdk), a.RoleARN, nameRole), renewEarly)
 	}
 	return &MSKIAM{region: a.Region, sdk: sdk, now: time.Now}, nil
 }
@@ -78,6 +89,16 @@ func regionOf(host string) string {
 
 // Name implements sasl.Mechanism.
 func (*MSKIAM) Name() string { return AWSMSKIAM }
+
+// KeepsPrincipal reports whether new credentials are known to name the same principal, without
+// which a broker refuses a second login on a connection. An assumed role's principal holds its
+// session name: EC2 uses the instance's id, but EKS Pod Identity makes a new one each time.
+func (m *MSKIAM) KeepsPrincipal() bool {
+	steady := []aws.CredentialsProvider{
+		credentials.StaticCredentialsProvider{}, &stscreds.WebIdentityRoleProvider{}, &stscreds.AssumeRoleProvider{}, &ec2rolecreds.Provider{},
+	}
+	return slices.ContainsFunc(steady, func(kind aws.CredentialsProvider) bool { return aws.IsCredentialsProvider(m.sdk.Credentials, kind) })
+}
 
 // Identity asks STS whose credentials these are, and returns the ARN.
 func (m *MSKIAM) Identity(ctx context.Context) (string, error) {
@@ -108,7 +129,7 @@ func (m *MSKIAM) Authenticate(ctx context.Context, broker string) (sasl.Session,
 }
 
 func (m *MSKIAM) presign(ctx context.Context, host string) (url.Values, error) {
-	credentials, err := m.sdk.Credentials.Retrieve(ctx)
+	keys, err := m.sdk.Credentials.Retrieve(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("getting AWS credentials: %w", withoutProcessOutput(err))
 	}
@@ -116,7 +137,7 @@ func (m *MSKIAM) presign(ctx context.Context, host string) (url.Values, error) {
 		Scheme: "kafka", Host: host, Path: "/", RawQuery: "Action=kafka-cluster%3AConnect&X-Amz-Expires=900",
 	}}
 	emptyBody := sha256.Sum256(nil)
-	signed, _, err := sigv4.NewSigner().PresignHTTP(ctx, credentials, connect, hex.EncodeToString(emptyBody[:]),
+	signed, _, err := sigv4.NewSigner().PresignHTTP(ctx, keys, connect, hex.EncodeToString(emptyBody[:]),
 		"kafka-cluster", cmp.Or(m.region, regionOf(host), m.sdk.Region), m.now())
 	if err != nil {
 		return nil, err
