@@ -60,7 +60,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}: {{ $labels.instance }} refused its new settings and runs on the old ones"
+          summary: "{{ $labels.job }}: {{ $labels.instance }} refused new settings or certificates and runs on the old ones"
           description: It would not start with them either. Its log and status page give the file and line.
 
       - alert: ZoneproxyPortCollision

@@ -85,7 +85,7 @@ func families() []family {
 				add(float64(r.reloads.Succeeded), "success")
 				add(float64(r.reloads.Failed), "failure")
 			}},
-		{"last_reload_successful", "0 while the proxy runs on old settings because the new ones were refused.",
+		{"last_reload_successful", "0 while the proxy runs on old settings or certificates because the new ones were refused.",
 			nil, func(r *reading, add emit) {
 				if r.reloads.Error == "" {
 					add(1)

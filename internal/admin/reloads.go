@@ -10,7 +10,7 @@ type Reloads struct {
 	Succeeded uint64    `json:"succeeded"`
 	Failed    uint64    `json:"failed"`
 	Last      time.Time `json:"last,omitzero"`
-	// Error is why the last attempt failed, if it did.
+	// Error is what the last attempt applied and why the rest failed, if any did.
 	Error string `json:"error,omitempty"`
 }
 

@@ -58,15 +58,41 @@ func (r Reloader) reload() {
 	c := r.Config
 	c.seen = c.seen.again()
 	// A bad config file must not hold back a certificate that is about to expire, nor the reverse.
-	faults := []error{r.reloadSettings()}
+	var outcome reloadOutcome
+	outcome.add("settings and rules", r.reloadSettings())
 	for _, leg := range c.tls {
-		faults = append(faults, leg.fault(leg.source.Reload()))
+		outcome.add(leg.name, leg.fault(leg.source.Reload()))
 	}
-	err := errors.Join(faults...)
+	err := outcome.err()
 	r.Record(err)
 	if err != nil {
-		r.Logger.Error("reload failed, so the old configuration stays", zap.Error(err))
+		r.Logger.Error("reload failed", zap.Error(err))
 	}
+}
+
+// reloadOutcome sorts the parts of a reload, each of which is applied whole or not at all.
+type reloadOutcome struct {
+	applied, refused []string
+	faults           error
+}
+
+func (o *reloadOutcome) add(part string, err error) {
+	if err == nil {
+		o.applied = append(o.applied, part)
+		return
+	}
+	o.refused, o.faults = append(o.refused, part), errors.Join(o.faults, err)
+}
+
+func (o *reloadOutcome) err() error {
+	if o.faults == nil {
+		return nil
+	}
+	summary := "Nothing was applied."
+	if len(o.applied) > 0 {
+		summary = fmt.Sprintf("Not applied: %s. Applied: %s.", strings.Join(o.refused, ", "), strings.Join(o.applied, ", "))
+	}
+	return fmt.Errorf("%s %w", summary, o.faults)
 }
 
 func (r Reloader) reloadSettings() error {

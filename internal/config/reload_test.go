@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -177,4 +178,35 @@ func TestCertificateRotatesThoughTheRulesAreBad(t *testing.T) {
 		served, _ := w.cfg.Proxy.ClientTLS.GetConfigForClient(nil)
 		wantEqual(t, "certificate", served.Certificates[0].Leaf.Subject.CommonName, "the second")
 	})
+}
+
+func TestFailedReloadSaysWhatWasApplied(t *testing.T) {
+	const rules, fromClients, toBrokers = "settings and rules", "TLS from clients", "TLS to brokers"
+	for _, c := range []struct {
+		broken []string
+		want   string
+	}{
+		{[]string{rules}, "Not applied: settings and rules. Applied: TLS from clients, TLS to brokers. "},
+		{[]string{fromClients}, "Not applied: TLS from clients. Applied: settings and rules, TLS to brokers. TLS from clients: "},
+		{[]string{toBrokers}, "Not applied: TLS to brokers. Applied: settings and rules, TLS from clients. TLS to brokers: "},
+		{[]string{rules, fromClients}, "Not applied: settings and rules, TLS from clients. Applied: TLS to brokers. "},
+		{[]string{rules, toBrokers}, "Not applied: settings and rules, TLS to brokers. Applied: TLS from clients. "},
+		{[]string{fromClients, toBrokers}, "Not applied: TLS from clients, TLS to brokers. Applied: settings and rules. "},
+		{[]string{rules, fromClients, toBrokers}, "Nothing was applied. "},
+	} {
+		t.Run(strings.Join(c.broken, "+"), func(t *testing.T) {
+			ca := testcert.NewCA(t, "ca")
+			served, shown := ca.Issue(t, "served"), ca.Issue(t, "shown")
+			files := map[string]string{rules: write(t, filepath.Join(t.TempDir(), "zones"), twoZones), fromClients: served.CertFile, toBrokers: shown.CertFile}
+			args := fmt.Sprintf("--cidr-blocks-file %s --proxy-listener-tls-enable --proxy-listener-cert-file %s --proxy-listener-key-file %s "+
+				"--tls-enable --tls-client-cert-file %s --tls-client-key-file %s", files[rules], served.CertFile, served.KeyFile, shown.CertFile, shown.KeyFile)
+			watch(t, args, func(w *watcher) {
+				for _, part := range c.broken {
+					write(t, files[part], "broken")
+				}
+				wantEqual(t, "settings were applied", len(w.settle(c.want)) == 1, !slices.Contains(c.broken, rules))
+				w.logged(c.want)
+			})
+		})
+	}
 }

@@ -31,7 +31,7 @@ function facts(s) {
 
 function findings(s) {
   const refused = s.reloads.error && {
-    severity: "error", problem: `New settings were refused, so the old ones still apply: ${s.reloads.error}`, fix: "Correct the file and save it again.",
+    severity: "error", problem: `The last reload failed. ${s.reloads.error}`, fix: "What was not applied stays as it was. Correct the file and save it again.",
   };
   const hopUnseen = s.traffic.some((route) => !route.proxy_zone) && {
     severity: "warning", problem: "This proxy does not know its own zone, so crossings between it and its clients are not counted.", fix: "Set --zone.",
