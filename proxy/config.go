@@ -24,7 +24,7 @@ type Config struct {
 	Upstream []string
 	// Listen is the bootstrap address. Broker ports are bound on its host.
 	Listen string
-	// BrokerPorts gives each broker a port: its node id modulo the range.
+	// BrokerPorts gives each broker a port: see PortRange.Assign.
 	BrokerPorts PortRange
 	// SNIRouting serves all brokers on Listen, told apart by the {id} in the
 	// TLS server name. BrokerPorts is then unused.
@@ -90,24 +90,6 @@ type Settings struct {
 	// AdvertiseByZone takes the place of Advertise for the zones that it lists.
 	AdvertiseByZone map[string]string
 }
-
-// PortRange is inclusive. The zero value has no ports.
-type PortRange struct{ First, Last uint16 }
-
-// Len counts the ports.
-func (r PortRange) Len() int {
-	if r.First == 0 {
-		return 0
-	}
-	return int(r.Last) - int(r.First) + 1
-}
-
-// Port gives a broker's port in a range that is not empty.
-func (r PortRange) Port(nodeID int32) uint16 {
-	return r.First + uint16(uint32(nodeID)%uint32(r.Len()))
-}
-
-func (r PortRange) String() string { return fmt.Sprintf("%d-%d", r.First, r.Last) }
 
 // Mapping ties one broker to one endpoint.
 type Mapping struct {

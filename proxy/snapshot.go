@@ -28,6 +28,12 @@ type Snapshot struct {
 	Events [NumEvents]uint64
 	// Failures counts connections that were refused or ended early, by Cause.
 	Failures [NumCauses]uint64
+	// Closes counts the connections that the proxy chose to end, by CloseReason.
+	Closes [NumCloseReasons]uint64
+	// BrokerConnections counts the open connections to brokers' endpoints, which clients must leave in bypass.
+	BrokerConnections int
+	// SafeToStop is set in bypass, once no client has used the proxy for SafeToStopAfter.
+	SafeToStop bool
 	// Latency holds a sample of the time from a request to its response.
 	Latency [NumRequestKinds]Histogram
 }
@@ -145,6 +151,48 @@ func (c Cause) String() string {
 		"broker_unreachable", "wrong_broker", "port_collision", "accept",
 	}[c]
 }
+
+// CloseReason says why the proxy ended a connection that had not failed.
+type CloseReason uint8
+
+// The reasons.
+const (
+	// CloseShutdown: the Server was draining.
+	CloseShutdown CloseReason = iota
+	// CloseBypass: the client is to dial the brokers itself.
+	CloseBypass
+	// CloseSentHome: a consumer from another zone reached SendHomeAfter.
+	CloseSentHome
+	// CloseLeadersChanged: a reload gave the client other leaders, which it must ask for.
+	CloseLeadersChanged
+	// CloseKeylessPrompt: a keyless producer is to ask for Metadata.
+	CloseKeylessPrompt
+	// CloseStandInEnded: the absent broker may be back, or the client wanted what only it can give.
+	CloseStandInEnded
+	// CloseBrokerGone: a broker that is no longer listed left a request unanswered.
+	CloseBrokerGone
+	// CloseBrokersUnknown: only the client's login could have listed the brokers.
+	CloseBrokersUnknown
+	// ClosePortMoved: the port led to another broker when the client last asked.
+	ClosePortMoved
+	// CloseLoginExpiring: the proxy's own login could not be renewed as the same principal.
+	CloseLoginExpiring
+	// CloseSilent: the client never sent a request.
+	CloseSilent
+	// CloseLingering: the broker kept its side open long after the client had closed.
+	CloseLingering
+	NumCloseReasons
+)
+
+func (r CloseReason) String() string {
+	return [...]string{
+		"shutdown", "bypass", "sent_home", "leaders_changed", "keyless_prompt", "stand_in_ended",
+		"broker_gone", "brokers_unknown", "port_moved", "login_expiring", "silent", "lingering",
+	}[r]
+}
+
+// SafeToStopAfter is longer than any library's default wait between two dials.
+const SafeToStopAfter = 20 * time.Second
 
 // RequestKind groups requests for latency.
 type RequestKind uint8

@@ -40,6 +40,24 @@ func ParseMode(name string) (Mode, error) {
 	return 0, fmt.Errorf("%q is not a mode: use steer, observe or bypass", name)
 }
 
+// Via is a way to serve a consumer's reads. The zero value leaves it to package library.
+type Via uint8
+
+// ViaHint hints a library that is not proven to follow hints.
+const ViaHint Via = 1
+
+var viaNames = [...]string{"", "hint"}
+
+func (v Via) String() string { return viaNames[v] }
+
+// ParseVia is the inverse of Via.String.
+func ParseVia(name string) (Via, error) {
+	if i := slices.Index(viaNames[:], name); i > 0 {
+		return Via(i), nil
+	}
+	return 0, fmt.Errorf("%q is not a way to serve reads: use hint", name)
+}
+
 // Policy is all that an operator decides about steering. It must not change
 // once in use: a reload makes a new one.
 type Policy struct {
@@ -53,13 +71,14 @@ type Policy struct {
 	Mode Mode
 }
 
-// Override pins a zone or sets the mode for the clients that match all of its
-// conditions. A zero field sets or requires nothing.
+// Override pins a zone, or sets the mode or the way of reads, for the clients
+// that match all of its conditions. A zero field sets or requires nothing.
 type Override struct {
 	ClientID Patterns
 	Source   netip.Prefix
 	Zone     string
 	Mode     Mode
+	Via      Via
 }
 
 func (o Override) matches(c Client) bool {

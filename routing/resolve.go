@@ -45,6 +45,7 @@ type Resolution struct {
 	Zone   string
 	Source Source
 	Mode   Mode
+	Via    Via
 }
 
 // Resolve finds a client's zone. racks are the zones known from brokers, and
@@ -52,7 +53,16 @@ type Resolution struct {
 func (p *Policy) Resolve(c Client, racks []string, dialects ...Dialect) Resolution {
 	c.Addr = c.Addr.Unmap().WithZone("")
 	zone, source := p.zoneOf(c, racks, dialects)
-	return Resolution{Zone: p.Rack(zone), Source: source, Mode: p.modeOf(c)}
+	return Resolution{Zone: p.Rack(zone), Source: source, Mode: p.modeOf(c), Via: p.viaOf(c)}
+}
+
+func (p *Policy) viaOf(c Client) Via {
+	for _, o := range p.Overrides {
+		if o.Via != 0 && o.matches(c) {
+			return o.Via
+		}
+	}
+	return 0
 }
 
 func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, Source) {

@@ -47,7 +47,7 @@ func TestResolvePriority(t *testing.T) {
 				OwnZone:   tc.own,
 			}
 			got := policy.Resolve(Client{netip.MustParseAddr(tc.addr), tc.id, tc.rack}, racks)
-			if want := (Resolution{tc.zone, tc.source, Steer}); got != want {
+			if want := (Resolution{Zone: tc.zone, Source: tc.source, Mode: Steer}); got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		})
