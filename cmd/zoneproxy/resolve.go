@@ -73,6 +73,8 @@ func describeResolution(zones config.Zones, client routing.Client, racks []strin
 	}
 	if r.Mode != routing.Steer {
 		text += fmt.Sprintf("not steered: this client's mode is %s\n", r.Mode)
+	} else if r.Via == routing.ViaHint {
+		text += "hinted whatever its library: an override sets via=hint\n"
 	}
 	return text
 }

@@ -67,8 +67,8 @@ groups:
         expr: sum by (job) (increase(zoneproxy_connection_failures_total{cause="port_collision"}[10m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }}: two brokers share one of the proxy's ports, so clients cannot reach them"
-          description: "`zoneproxy check` gives a --broker-ports range that keeps them apart."
+          summary: "{{ $labels.job }}: a broker has no port at the proxy, so clients cannot reach it"
+          description: "`zoneproxy check` gives a --broker-ports range with room for all."
 
       - alert: ZoneproxyConnectionsFail
         # Long enough for a broker to restart.

@@ -108,7 +108,7 @@ func TestStatusPage(t *testing.T) {
 		page.shows("#saved", `Saved\s+\$[1-9]`)
 		page.shows("#share", `[1-9]\d% less`)
 		for client, remedy := range map[string]string{
-			"checkout": "--keyless-topics", "legacy-etl": "KIP-392", "connect-s3-sink": "client.rack=noop", "fraud-model": "--advertise",
+			"checkout": "--keyless-topics", "legacy-etl": "via=hint", "connect-s3-sink": "client.rack=noop", "fraud-model": "--advertise",
 		} {
 			row := fmt.Sprintf(`[...document.querySelectorAll("#clients tr")].find(row => row.innerText.includes(%q))?.innerText`, client)
 			page.await(client, row, `\$\d.*`+remedy)
@@ -140,8 +140,9 @@ func TestStatusPage(t *testing.T) {
 		open(t, strings.Replace(demo.page, "127.0.0.1", "rebound.test", 1)).shows("body", "--http-expose-status")
 	})
 
-	t.Run("from idle, through observing and a mistake, to gone", func(t *testing.T) {
-		const observe = "mode: observe\ncidr-blocks: %s@127.0.0.0/8\n"
+	t.Run("from idle, through observing, a mistake and bypass, to gone", func(t *testing.T) {
+		const rules = "cidr-blocks: %s@127.0.0.0/8\n"
+		const observe = "mode: observe\n" + rules
 		proxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", demo.bootstrap}, Config: fmt.Sprintf(observe, home)})
 		page := open(t, "http://"+net.JoinHostPort(proxy.Host, "9080"))
 		page.shows("#flows", "No traffic yet")
@@ -155,7 +156,13 @@ func TestStatusPage(t *testing.T) {
 		proxy.Reconfigure(t, fmt.Sprintf(observe, "us-east-1a"))
 		page.shows("#findings", "us-east-1a.*the racks are zone ids")
 		proxy.Reconfigure(t, "mode: stear\n")
-		page.shows("#findings", "refused.*stear")
+		page.shows("#findings", "Nothing was applied.*stear")
+
+		proxy.Reconfigure(t, "mode: bypass\noverride: via=hint\n"+fmt.Sprintf(rules, home))
+		page.shows("#findings", "Do not stop this proxy yet")
+		page.shows("#overrides", `every client\s+via=hint`)
+		page.shows("#findings", "Safe to stop")
+		page.shows("#counters", `bypass: [1-9]`)
 		proxy.Kill()
 		page.shows("#link", "No answer from the proxy")
 	})

@@ -86,6 +86,7 @@ func TestDocsListEveryName(t *testing.T) {
 		actual      []string
 	}{
 		{"metrics.md", "Event", names(proxy.NumEvents)},
+		{"metrics.md", "Close", names(proxy.NumCloseReasons)},
 		{"troubleshooting.md", "Cause", names(proxy.NumCauses)},
 		{"troubleshooting.md", "Reason", slices.DeleteFunc(names(routing.NumReasons), func(name string) bool { return name == routing.Local.String() })},
 		{"troubleshooting.md", "Code", codes},

@@ -78,6 +78,8 @@ func families() []family {
 			[]string{"zone_source"}, func(r *reading, add emit) { addEach[routing.Source](r.Connections[:], add) }},
 		{"connection_failures_total", "Connections that were refused or ended early.",
 			[]string{"cause"}, func(r *reading, add emit) { addEach[proxy.Cause](r.Failures[:], add) }},
+		{"connection_closes_total", "Sound connections that the proxy chose to end.",
+			[]string{"reason"}, func(r *reading, add emit) { addEach[proxy.CloseReason](r.Closes[:], add) }},
 		{"events_total", "What the proxy did to keep traffic local and safe.",
 			[]string{"event"}, func(r *reading, add emit) { addEach[proxy.Event](r.Events[:], add) }},
 		{"reloads_total", "Attempts to reload the settings.",
@@ -86,14 +88,17 @@ func families() []family {
 				add(float64(r.reloads.Failed), "failure")
 			}},
 		{"last_reload_successful", "0 while the proxy runs on old settings or certificates because the new ones were refused.",
-			nil, func(r *reading, add emit) {
-				if r.reloads.Error == "" {
-					add(1)
-				} else {
-					add(0)
-				}
-			}},
+			nil, func(r *reading, add emit) { add(oneIf(r.reloads.Error == "")) }},
+		{"safe_to_stop", "1 in bypass mode, once clients have left this proxy.",
+			nil, func(r *reading, add emit) { add(oneIf(r.SafeToStop)) }},
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // enum is one of the small named integers that index a Snapshot's arrays.

@@ -58,3 +58,14 @@ func TestRefusedReloadShowsUntilOneSucceeds(t *testing.T) {
 	s.RecordReload(nil)
 	wantSeries(t, s, "last_reload_successful 1", `reloads_total{result="failure"} 1`, `reloads_total{result="success"} 1`)
 }
+
+func TestBypassShowsWhenItIsSafeToStop(t *testing.T) {
+	source := &fakeProxy{snapshot: proxy.Snapshot{BrokerConnections: 2}}
+	s := newServer(t, source, Options{})
+	wantSeries(t, s, "safe_to_stop 0")
+	wantInStatus(t, s, `"safe_to_stop":false`, `"broker_connections":2`)
+
+	source.snapshot = proxy.Snapshot{SafeToStop: true, Closes: [proxy.NumCloseReasons]uint64{proxy.CloseBypass: 2}}
+	wantSeries(t, s, "safe_to_stop 1", `connection_closes_total{reason="bypass"} 2`, `connection_closes_total{reason="shutdown"} 0`)
+	wantInStatus(t, s, `"safe_to_stop":true`, `"bypass":2`)
+}

@@ -39,7 +39,12 @@ type Status struct {
 	ZoneSources     map[string]uint64 `json:"zone_sources"`
 	Events          map[string]uint64 `json:"events"`
 	Failures        map[string]uint64 `json:"failures"`
+	Closes          map[string]uint64 `json:"closes"`
 	Reloads         Reloads           `json:"reloads"`
+
+	// BrokerConnections are those that clients must leave in bypass.
+	BrokerConnections int  `json:"broker_connections"`
+	SafeToStop        bool `json:"safe_to_stop"`
 }
 
 // Broker is one broker, and the proxy's port for it.
@@ -66,6 +71,7 @@ type Override struct {
 	Source   string `json:"source,omitempty"`
 	Zone     string `json:"zone,omitempty"`
 	Mode     string `json:"mode,omitempty"`
+	Via      string `json:"via,omitempty"`
 }
 
 func (s *Server) statusAt(now sample) Status {
@@ -81,7 +87,10 @@ func (s *Server) statusAt(now sample) Status {
 		ZoneSources:     byName[routing.Source](now.Connections[:]),
 		Events:          byName[proxy.Event](now.Events[:]),
 		Failures:        byName[proxy.Cause](now.Failures[:]),
+		Closes:          byName[proxy.CloseReason](now.Closes[:]),
 		Reloads:         s.reloads.read(),
+
+		BrokerConnections: now.BrokerConnections, SafeToStop: now.SafeToStop,
 	}
 	status.Saved, status.Remaining = w.totals()
 	return status
@@ -134,7 +143,7 @@ func rules(policy *routing.Policy) []Rule {
 func overrides(set []routing.Override) []Override {
 	list := make([]Override, len(set))
 	for i, o := range set {
-		list[i] = Override{ClientID: o.ClientID.String(), Zone: o.Zone, Mode: o.Mode.String()}
+		list[i] = Override{ClientID: o.ClientID.String(), Zone: o.Zone, Mode: o.Mode.String(), Via: o.Via.String()}
 		if o.Source.IsValid() {
 			list[i].Source = o.Source.String()
 		}

@@ -90,3 +90,19 @@ func TestEveryReasonHasARemedy(t *testing.T) {
 		}
 	}
 }
+
+func wantInStatus(t *testing.T, s *Server, texts ...string) {
+	t.Helper()
+	body := onThisMachine().get(s, statusPath).Body.String()
+	for _, text := range texts {
+		if !strings.Contains(body, text) {
+			t.Errorf("the status lacks %s:\n%s", text, body)
+		}
+	}
+}
+
+func TestStatusListsOverrides(t *testing.T) {
+	source := &fakeProxy{}
+	source.snapshot.Settings.Policy.Overrides = []routing.Override{{ClientID: routing.NewPatterns("search-*"), Via: routing.ViaHint}, {Zone: "a"}}
+	wantInStatus(t, newServer(t, source, Options{}), `"overrides":[{"client_id":"search-*","via":"hint"},{"zone":"a"}]`)
+}

@@ -98,13 +98,18 @@ func TestFindings(t *testing.T) {
 		{"one zone", func(w *world) { w.racks("use1-az1", "use1-az1"); w.zones("use1-az1") }, "warning single_zone", "use1-az1"},
 		{"unbalanced", func(w *world) { w.racks("use1-az1", "use1-az2", "use1-az4", "use1-az4") }, "warning unbalanced_zones", "2 in use1-az4"},
 		{"two replicas", func(w *world) { w.Topics[0].Partitions[0].Replicas = []int32{1, 2} }, "warning no_replica_in_zone", "use1-az4 must cross zones for 1 partition with no replica there, of orders"},
-		{"brokers on one port", func(w *world) {
-			w.Brokers[2].ID = 48
-			w.Topics = nil
-		}, "error port_collision", "Brokers 1, 48 share port 19001. Use --broker-ports 19000-19047,"},
-		{"one of them mapped", func(w *world) {
-			w.Brokers[2].ID, w.Topics = 48, nil
-			w.Proxy.Mappings = []proxy.Mapping{{Broker: "b3:9092", Listen: "0.0.0.0:9093"}}
+		{"ids that fall on one port", func(w *world) { w.Brokers[2].ID, w.Topics = 48, nil }, "", ""},
+		{"more brokers than ports", func(w *world) { w.Proxy.BrokerPorts.Last = 19001 }, "error port_collision",
+			"2 ports for 3 brokers. These get none: 3. Use --broker-ports 19000-19005,"},
+		{"too few ports, at the top", func(w *world) { w.Proxy.BrokerPorts = proxy.PortRange{First: 65535, Last: 65535} }, "error port_collision", "--broker-ports 65530-65535,"},
+		{"a full range", func(w *world) { w.Proxy.BrokerPorts.Last = 19002 }, "warning few_broker_ports", "moves every broker's port"},
+		{"a range that is nearly full", func(w *world) {
+			w.racks(slices.Repeat([]string{"use1-az1", "use1-az2", "use1-az4"}, 12)...)
+		}, "warning few_broker_ports", "36 of the 47 ports"},
+		{"a range three quarters full", func(w *world) { w.Proxy.BrokerPorts.Last = 19003 }, "", ""},
+		{"mapped brokers take no port", func(w *world) {
+			w.Proxy.BrokerPorts.Last = 19001
+			w.Proxy.Mappings = []proxy.Mapping{{Broker: "b2:9092", Listen: "0.0.0.0:9093"}, {Broker: "b3:9092", Listen: "0.0.0.0:9094"}}
 		}, "", ""},
 		{"brokers with no port", func(w *world) { w.Proxy.BrokerPorts = proxy.PortRange{} }, "error port_collision", "no port: 1, 2, 3"},
 		{"HTTP among the brokers' ports", func(w *world) { w.HTTPListen = "127.0.0.1:19046" }, "error port_collision", "--http-listen-address"},

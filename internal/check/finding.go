@@ -21,7 +21,7 @@ type Severity string
 const (
 	// Error: the proxy will not do what the settings ask.
 	Error Severity = "error"
-	// Warning: some traffic will cross zones, which may be known and accepted.
+	// Warning: a cost or a risk, which may be known and accepted.
 	Warning Severity = "warning"
 )
 
@@ -34,6 +34,7 @@ const (
 	NoZoneSource      Code = "no_zone_source"
 	CrossesTwice      Code = "crosses_twice"
 	PortCollision     Code = "port_collision"
+	FewBrokerPorts    Code = "few_broker_ports"
 	ZoneMatchesNoRack Code = "zone_matches_no_rack"
 	ZoneWithoutBroker Code = "zone_without_broker"
 	BrokerWithoutRack Code = "broker_without_rack"
@@ -49,7 +50,7 @@ const (
 // Codes lists every Code.
 func Codes() []Code {
 	return []Code{
-		ShadowedBlock, NoZoneSource, CrossesTwice, PortCollision, ZoneMatchesNoRack, ZoneWithoutBroker, BrokerWithoutRack,
+		ShadowedBlock, NoZoneSource, CrossesTwice, PortCollision, FewBrokerPorts, ZoneMatchesNoRack, ZoneWithoutBroker, BrokerWithoutRack,
 		SingleZone, UnbalancedZones, NoReplicaInZone, WrongBackend, NoFollowerReads, KeylessTopics, DoubtfulSetting,
 	}
 }

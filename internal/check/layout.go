@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -93,7 +94,7 @@ func listenPorts(setup Setup) []Finding {
 	return findings
 }
 
-// brokerPorts looks for brokers with no endpoint of their own.
+// brokerPorts looks for brokers with no endpoint of their own, and for a range that is nearly full.
 func brokerPorts(cfg proxy.Config, brokers []Broker) []Finding {
 	if cfg.SNIRouting || cfg.Backend.AnyBroker {
 		return nil
@@ -111,29 +112,27 @@ func brokerPorts(cfg proxy.Config, brokers []Broker) []Finding {
 		return []Finding{{Error, PortCollision, fmt.Sprintf("These brokers have no mapping and so no port: %s.", some(unmapped)),
 			"Give --broker-ports, or a mapping for each."}}
 	}
-	shared := sharedPorts(cfg.BrokerPorts, unmapped)
-	if len(shared) == 0 {
-		return nil
+	ports := cfg.BrokerPorts
+	fix := fmt.Sprintf("Use --broker-ports %s, which has room to grow, or --sni-routing. A range of another size moves every broker's port, "+
+		"so open the new ports first, and do not serve both ranges behind one address.", withRoomToGrow(ports, len(unmapped)))
+	assigned := ports.Assign(unmapped)
+	portless := slices.DeleteFunc(slices.Sorted(slices.Values(unmapped)), func(id int32) bool { return assigned[id] != 0 })
+	switch {
+	case len(portless) > 0:
+		return []Finding{{Error, PortCollision, fmt.Sprintf("--broker-ports %s has %s for %s. These get none: %s.",
+			ports, count(ports.Len(), "port"), count(len(unmapped), "broker"), some(portless)), fix}}
+	case float64(len(unmapped)) > crowded*float64(ports.Len()):
+		return []Finding{{Warning, FewBrokerPorts, fmt.Sprintf("The brokers take %d of the %s in --broker-ports %s. One that joins a full range cannot be reached.",
+			len(unmapped), count(ports.Len(), "port"), ports), fix}}
 	}
-	fix := "Give one of them a --bootstrap-server-mapping, or use --sni-routing."
-	for wider := cfg.BrokerPorts; wider.Last < 1<<16-1; {
-		if wider.Last++; len(sharedPorts(wider, unmapped)) == 0 {
-			fix = fmt.Sprintf("Use --broker-ports %s, which gives every broker its own port.", wider)
-			break
-		}
-	}
-	var findings []Finding
-	for _, port := range slices.Sorted(maps.Keys(shared)) {
-		findings = append(findings, Finding{Error, PortCollision, fmt.Sprintf("Brokers %s share port %d.", some(shared[port]), port), fix})
-	}
-	return findings
+	return nil
 }
 
-func sharedPorts(ports proxy.PortRange, nodes []int32) map[uint16][]int32 {
-	byPort := map[uint16][]int32{}
-	for _, node := range nodes {
-		byPort[ports.Port(node)] = append(byPort[ports.Port(node)], node)
-	}
-	maps.DeleteFunc(byPort, func(_ uint16, nodes []int32) bool { return len(nodes) < 2 })
-	return byPort
+// crowded is the share of a range in use above which adding or replacing a few brokers could fill it.
+const crowded = 0.75
+
+// withRoomToGrow gives a range for twice the brokers.
+func withRoomToGrow(ports proxy.PortRange, brokers int) proxy.PortRange {
+	last := min(int(ports.First)+2*brokers-1, math.MaxUint16)
+	return proxy.PortRange{First: uint16(last - 2*brokers + 1), Last: uint16(last)}
 }

@@ -93,7 +93,7 @@ func (o *options) addressSettings() []setting {
 		{name: "listen", value: one(&p.Listen, "HOST:PORT", parseListenAddress), fallback: "127.0.0.1:9092",
 			help: "The address that clients bootstrap from. Broker ports are bound on its host."},
 		{name: "broker-ports", value: one(&p.BrokerPorts, "FIRST-LAST", parsePortRange), fallback: "19000-19046",
-			help: "A broker's port is the first of these plus its node id modulo their count."},
+			help: "A broker's port is the first of these plus its node id modulo their count, or a free one if that is taken."},
 		{name: "advertise", value: one(&p.Settings.Advertise, "HOST", parseAdvertisedHost), reloads: true,
 			help: "The host that clients are told to dial; may hold {zone} and {id}. Without it, the name or address that the client dialled."},
 		{name: "advertise-zone", value: pairs(&p.Settings.AdvertiseByZone, "ZONE=HOST", parseZone, parseAdvertisedHost), reloads: true,

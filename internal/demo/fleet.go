@@ -26,10 +26,12 @@ func (f fleet) Snapshot() proxy.Snapshot {
 		s := z.proxy.Snapshot()
 		sum.Traffic, sum.Clients = append(sum.Traffic, s.Traffic...), append(sum.Clients, s.Clients...)
 		sum.OpenConnections += s.OpenConnections
+		sum.BrokerConnections += s.BrokerConnections
 		sum.Savings.Avoided += s.Savings.Avoided
 		add(sum.Savings.Remaining[:], s.Savings.Remaining[:])
 		add(sum.Connections[:], s.Connections[:])
 		add(sum.Events[:], s.Events[:])
+		add(sum.Closes[:], s.Closes[:])
 		add(sum.Failures[:], s.Failures[:])
 		for kind, h := range s.Latency {
 			sum.Latency[kind].Sum += h.Sum

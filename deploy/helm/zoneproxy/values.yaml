@@ -20,7 +20,7 @@ config:
   # Needed if the brokers' racks are not named like the zones above.
   # zone-alias: {us-east-1a: use1-az4}
 
-# A broker's port is first plus its node id modulo the count of ports.
+# A broker's port is first plus its node id modulo the count of ports, or a free one if that is taken.
 brokerPorts:
   first: 19000
   last: 19046

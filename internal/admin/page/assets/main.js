@@ -29,6 +29,12 @@ function facts(s) {
   ];
 }
 
+function bypass(s) {
+  if (s.safe_to_stop) return { severity: "local", problem: "Safe to stop.", fix: "No client uses this proxy. Check that none has it as its only bootstrap address." };
+  const left = s.broker_connections > 0 ? `Connections to brokers still open through it: ${format.count(s.broker_connections)}.` : "A client used it moments ago, and may be back.";
+  return s.mode === "bypass" && { severity: "warning", problem: "Do not stop this proxy yet.", fix: `Clients are being sent straight to the brokers. ${left}` };
+}
+
 function findings(s) {
   const refused = s.reloads.error && {
     severity: "error", problem: `The last reload failed. ${s.reloads.error}`, fix: "What was not applied stays as it was. Correct the file and save it again.",
@@ -36,7 +42,7 @@ function findings(s) {
   const hopUnseen = s.traffic.some((route) => !route.proxy_zone) && {
     severity: "warning", problem: "This proxy does not know its own zone, so crossings between it and its clients are not counted.", fix: "Set --zone.",
   };
-  return [refused, ...s.findings, hopUnseen].filter(Boolean).map((f) =>
+  return [bypass(s), refused, ...s.findings, hopUnseen].filter(Boolean).map((f) =>
     html("p", { class: `finding ${f.severity}` }, html("b", {}, f.problem), " ", advice(f.fix)));
 }
 
@@ -114,7 +120,7 @@ const settings = (o, keys) => keys.filter((key) => o[key]).map((key) => `${key.r
 
 const overrides = (s) => s.overrides.length > 0 && table([
   { title: "Override for", kind: "name", cell: (o) => settings(o, ["client_id", "source"]) || "every client" },
-  { title: "Sets", cell: (o) => settings(o, ["zone", "mode"]) },
+  { title: "Sets", cell: (o) => settings(o, ["zone", "mode", "via"]) },
 ], s.overrides);
 
 function counters(s) {
@@ -123,6 +129,7 @@ function counters(s) {
   return [
     group("Connections, by source of zone", s.zone_sources, (key) => SOURCES[key]),
     group("Steering", s.events, format.words),
+    group("Connections closed by the proxy", s.closes, format.words),
     group("Failed connections", s.failures, format.words),
   ];
 }
