@@ -38,10 +38,16 @@ func (j Java) String() string {
 	return strings.Join(strings.Fields("java "+j.Version+" "+string(j.Protocol)), "-")
 }
 
-func (j Java) command(t testing.TB, c Client, class, source string, properties Properties) Command {
+// Compile builds a class against this release and java/Driver.java, and returns the class path.
+func (j Java) Compile(t testing.TB, class, source string) string {
 	t.Helper()
 	jars := Jars(t, "org.apache.kafka:kafka-clients:"+cmp.Or(j.Version, KafkaVersion()), SimpleLogger)
-	classPath := CompileJava(t, jars, map[string]string{"Driver": driverSource, class: source})
+	return CompileJava(t, jars, map[string]string{"Driver": driverSource, class: source})
+}
+
+func (j Java) command(t testing.TB, c Client, class, source string, properties Properties) Command {
+	t.Helper()
+	classPath := j.Compile(t, class, source)
 	if j.Plugin != "" {
 		classPath += ":" + Jars(t, j.Plugin)
 	}

@@ -21,9 +21,8 @@ var (
 	kafkaJSSource string
 )
 
-// A script is a driver in an interpreted language, which lies beside the library that it imports.
-// Its arguments are its role, the topic, then key=value settings.
-type script struct {
+// A Script is a program in an interpreted language, which lies beside the library that it imports.
+type Script struct {
 	name        string
 	interpreter string
 	install     []string // the library's directory follows
@@ -31,15 +30,26 @@ type script struct {
 	files       map[string]string // by name
 }
 
-func python(name, version, source string) script {
-	return script{
-		name: name, interpreter: "python3",
-		install: []string{"python3", "-m", "pip", "install", "--quiet", name + "==" + version, "--target"},
-		main:    "main.py", files: map[string]string{"main.py": source, "driver.py": pythonDriverSource},
+// PythonScript is main, with one release of a PyPI package and further modules (file name to text).
+func PythonScript(library, version, main string, modules map[string]string) Script {
+	files := map[string]string{"main.py": main}
+	maps.Copy(files, modules)
+	return Script{
+		name: library, interpreter: "python3", main: "main.py", files: files,
+		install: []string{"python3", "-m", "pip", "install", "--quiet", "--only-binary=:all:", library + "==" + version, "--target"},
 	}
 }
 
-func (s script) command(t testing.TB, c Client, role string, properties Properties) Command {
+// NodeScript is main, with one release of an npm package.
+func NodeScript(library, version, main string) Script {
+	return Script{
+		name: library, interpreter: "node", main: "main.js", files: map[string]string{"main.js": main},
+		install: []string{"npm", "install", "--silent", library + "@" + version, "--prefix"},
+	}
+}
+
+// Install fetches the library unless it is cached, and returns the command line that runs the script.
+func (s Script) Install(t testing.TB) []string {
 	t.Helper()
 	dir := Cached(t, s.name, slices.Concat(s.install, slices.Sorted(maps.Values(s.files))), func(dir string) {
 		Command{Name: "install-" + s.name, Args: append(s.install, dir)}.Output(t)
@@ -47,11 +57,20 @@ func (s script) command(t testing.TB, c Client, role string, properties Properti
 			WriteFile(t, filepath.Join(dir, name), source)
 		}
 	})
-	args := []string{s.interpreter, filepath.Join(dir, s.main), role, c.Topic}
-	return c.Command(t, s.name, append(args, c.CommonProperties(properties).Pairs()...)...)
+	return []string{s.interpreter, filepath.Join(dir, s.main)}
 }
 
-func (s script) consumer(t testing.TB, c Client) ConsumeFunc {
+func python(name, version, source string) Script {
+	return PythonScript(name, version, source, map[string]string{"driver.py": pythonDriverSource})
+}
+
+// command gives a driver its role, the topic, then key=value settings.
+func (s Script) command(t testing.TB, c Client, role string, properties Properties) Command {
+	t.Helper()
+	return c.Command(t, s.name, slices.Concat(s.Install(t), []string{role, c.Topic}, c.CommonProperties(properties).Pairs())...)
+}
+
+func (s Script) consumer(t testing.TB, c Client) ConsumeFunc {
 	properties := Properties{"auto.offset.reset": "earliest", "isolation.level": c.IsolationLevel()}
 	if c.Group != "" {
 		properties["group.id"] = c.Group
@@ -59,7 +78,7 @@ func (s script) consumer(t testing.TB, c Client) ConsumeFunc {
 	return ConsumeLines(t, s.command(t, c, "consume", properties))
 }
 
-func (s script) producer(t testing.TB, c Client, properties Properties) ProduceFunc {
+func (s Script) producer(t testing.TB, c Client, properties Properties) ProduceFunc {
 	if c.TransactionalID != "" {
 		properties = properties.With(Properties{"transactional.id": c.TransactionalID})
 	}
@@ -71,7 +90,7 @@ type ConfluentKafka struct{}
 
 func (ConfluentKafka) String() string { return "confluent-kafka" }
 
-func (k ConfluentKafka) script() script { return python(k.String(), "2.16.1", confluentKafkaSource) }
+func (k ConfluentKafka) script() Script { return python(k.String(), "2.16.1", confluentKafkaSource) }
 
 // Consumer implements Consumer.
 func (k ConfluentKafka) Consumer(t testing.TB, c Client) ConsumeFunc {
@@ -88,7 +107,7 @@ type KafkaPython struct{}
 
 func (KafkaPython) String() string { return "kafka-python" }
 
-func (k KafkaPython) script() script { return python(k.String(), "3.0.12", kafkaPythonSource) }
+func (k KafkaPython) script() Script { return python(k.String(), "3.0.12", kafkaPythonSource) }
 
 // Consumer implements Consumer.
 func (k KafkaPython) Consumer(t testing.TB, c Client) ConsumeFunc { return k.script().consumer(t, c) }
@@ -103,7 +122,7 @@ type Aiokafka struct{}
 
 func (Aiokafka) String() string { return "aiokafka" }
 
-func (a Aiokafka) script() script { return python(a.String(), "0.14.0", aiokafkaSource) }
+func (a Aiokafka) script() Script { return python(a.String(), "0.14.0", aiokafkaSource) }
 
 // Consumer implements Consumer.
 func (a Aiokafka) Consumer(t testing.TB, c Client) ConsumeFunc { return a.script().consumer(t, c) }
@@ -116,13 +135,7 @@ type KafkaJS struct{}
 
 func (KafkaJS) String() string { return "kafkajs" }
 
-func (k KafkaJS) script() script {
-	return script{
-		name: k.String(), interpreter: "node",
-		install: []string{"npm", "install", "--silent", "kafkajs@2.2.4", "--prefix"},
-		main:    "main.js", files: map[string]string{"main.js": kafkaJSSource},
-	}
-}
+func (k KafkaJS) script() Script { return NodeScript(k.String(), "2.2.4", kafkaJSSource) }
 
 // Consumer implements Consumer.
 func (k KafkaJS) Consumer(t testing.TB, c Client) ConsumeFunc { return k.script().consumer(t, c) }

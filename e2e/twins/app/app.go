@@ -27,7 +27,7 @@ type App struct {
 func Start(t testing.TB, library Library, options Options) *App {
 	t.Helper()
 	harness.Must(t, "starting "+library.String(), library.Supports(options))
-	args := slices.Concat(library.program(t, library.Version), []string{options.Topic}, options.settings(library).Pairs())
+	args := slices.Concat(library.program(t, library), []string{options.Topic}, options.settings(library).Pairs())
 	command := options.Command(t, library.String(), args...)
 
 	reader, writer, err := os.Pipe()

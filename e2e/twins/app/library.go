@@ -14,12 +14,13 @@ type Library struct {
 	KIP848  bool // joins groups by that protocol rather than the classic one
 	Hinted  bool // the proxy should send it to followers
 
-	Assignors    []Assignor
-	Assigns      bool // reads without a group
-	Seeks        bool // without a group, if it Assigns
-	SeeksInGroup bool
-	Pauses       bool
-	ResetsNone   bool
+	Assignors      []Assignor
+	Assigns        bool // reads without a group
+	Seeks          bool // without a group, if it Assigns
+	SeeksInGroup   bool
+	Pauses         bool
+	ResetsNone     bool
+	ReadsCommitted bool
 	// EndsUnread says that End also comes where no record precedes it, as on an empty partition or after
 	// SeekToEnd. Otherwise it comes only after a record that reaches the high watermark.
 	EndsUnread bool
@@ -27,13 +28,7 @@ type Library struct {
 	Rebalances bool
 	SCRAM      bool
 
-	// program installs the application and returns its command line, up to the topic.
-	program func(t testing.TB, version string) []string
-}
-
-// Libraries lists the oldest and newest release of each range that the proxy hints, and libraries that it leaves alone.
-func Libraries() []Library {
-	return []Library{}
+	program program
 }
 
 func (l Library) String() string {
@@ -46,7 +41,7 @@ func (l Library) String() string {
 // Install fetches and builds the application unless it is cached. Start does so too, but a first time can take minutes.
 func (l Library) Install(t testing.TB) {
 	t.Helper()
-	l.program(t, l.Version)
+	l.program(t, l)
 }
 
 // Supports returns nil if Start can run the library with these options, and otherwise what it lacks.
@@ -58,6 +53,8 @@ func (l Library) Supports(o Options) error {
 		return fmt.Errorf("it has no %s assignor", o.Assignor)
 	case o.Reset == None && !l.ResetsNone:
 		return errors.New("it always resets its offset")
+	case o.ReadCommitted && !l.ReadsCommitted:
+		return errors.New("it has no isolation level")
 	case o.Paused && !l.Pauses:
 		return errors.New("it cannot pause")
 	case o.User != "" && !l.SCRAM:

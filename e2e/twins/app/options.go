@@ -15,7 +15,8 @@ type Reset string
 const (
 	Earliest Reset = "earliest"
 	Latest   Reset = "latest"
-	// None hands the application an error instead. It needs Library.ResetsNone.
+	// None hands the application an error instead, which may repeat until it seeks. It needs Library.ResetsNone.
+	// franz-go still starts at the earliest offset.
 	None Reset = "none"
 )
 
@@ -47,6 +48,9 @@ type Options struct {
 
 	MaxPartitionFetchBytes int
 	FetchWait              time.Duration
+	CommitInterval         time.Duration
+	// Under KIP-848 the broker sets these two.
+	SessionTimeout, HeartbeatInterval time.Duration
 }
 
 // settings are the same for every library, in the Java client's names where it has one.
@@ -56,7 +60,8 @@ func (o Options) settings(l Library) harness.Properties {
 		"auto.offset.reset":         string(cmp.Or(o.Reset, Earliest)),
 		"isolation.level":           o.IsolationLevel(),
 		"max.partition.fetch.bytes": unlessZero(o.MaxPartitionFetchBytes),
-		"fetch.max.wait.ms":         unlessZero(int(o.FetchWait.Milliseconds())),
+		"fetch.max.wait.ms":         milliseconds(o.FetchWait),
+		"auto.commit.interval.ms":   milliseconds(o.CommitInterval),
 		"app.assignor":              string(o.Assignor),
 		"app.user":                  o.User,
 		"app.password":              o.Password,
@@ -64,12 +69,17 @@ func (o Options) settings(l Library) harness.Properties {
 	if o.Paused {
 		settings["app.paused"] = "true"
 	}
-	if l.KIP848 && o.Group != "" {
+	if l.KIP848 {
 		settings["group.protocol"] = string(harness.KIP848)
+	} else {
+		settings["session.timeout.ms"] = milliseconds(o.SessionTimeout)
+		settings["heartbeat.interval.ms"] = milliseconds(o.HeartbeatInterval)
 	}
 	maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
 	return o.CommonProperties(settings)
 }
+
+func milliseconds(d time.Duration) string { return unlessZero(int(d.Milliseconds())) }
 
 func unlessZero(n int) string {
 	if n == 0 {

@@ -1,0 +1,100 @@
+package app
+
+// Libraries lists the oldest and newest release of each range that the proxy hints, and libraries that it leaves alone.
+func Libraries() []Library {
+	return []Library{
+		java("4.4.0"), java("4.4.0").withKIP848(), java("3.6.2"), java("2.4.0").withEndsOnlyAfterRecords(),
+		confluentKafka("2.16.2"), confluentKafka("2.6.1"),
+		oldConfluentKafka("2.3.0"), oldConfluentKafka("2.0.2"),
+		franzGo("1.22.5"), franzGo("1.21.4"),
+		sarama("1.62.0"), eagerSarama("1.47.0"),
+		kafkaGo("0.4.51"),
+		kafkaJS("2.2.4"),
+		kafkaPython("3.0.12"), oldKafkaPython("2.0.2"),
+		aiokafka("0.14.0"),
+	}
+}
+
+// capable is a library that lacks nothing but an end signal of its own.
+func capable(name, version string, program program, assignors ...Assignor) Library {
+	return Library{
+		Name: name, Version: version, Assignors: assignors, program: program,
+		Assigns: true, Seeks: true, SeeksInGroup: true, Pauses: true, ResetsNone: true, ReadsCommitted: true,
+		Rebalances: true, SCRAM: true,
+	}
+}
+
+func java(version string) Library {
+	l := capable("java", version, javaProgram, Range, RoundRobin, Sticky, CooperativeSticky)
+	l.Hinted, l.EndsUnread = true, true
+	return l
+}
+
+func (l Library) withKIP848() Library {
+	l.KIP848, l.Assignors = true, []Assignor{Uniform, Range}
+	return l
+}
+
+func (l Library) withEndsOnlyAfterRecords() Library {
+	l.EndsUnread = false
+	return l
+}
+
+func confluentKafka(version string) Library {
+	l := capable("confluent-kafka", version, pythonProgram("with_confluent_kafka.py"), Range, RoundRobin, CooperativeSticky)
+	l.Hinted, l.EndsUnread = true, true
+	return l
+}
+
+// Before 2.6.1 librdkafka's SCRAM repeats the nonce, which Kafka 4 refuses.
+func oldConfluentKafka(version string) Library {
+	l := confluentKafka(version)
+	l.Hinted, l.SCRAM = false, false
+	return l
+}
+
+func franzGo(version string) Library {
+	l := capable("franz-go", version, goProgram("franzgo", "github.com/twmb/franz-go", ""), Range, RoundRobin, Sticky, CooperativeSticky)
+	l.Hinted = true
+	return l
+}
+
+const saramaModule = "github.com/IBM/sarama"
+
+func sarama(version string) Library {
+	l := capable("sarama", version, goProgram("sarama", saramaModule, ""), Range, RoundRobin, Sticky, CooperativeSticky)
+	l.Hinted, l.SeeksInGroup, l.ResetsNone = true, false, false
+	return l
+}
+
+func eagerSarama(version string) Library {
+	l := sarama(version)
+	l.program, l.Assignors = goProgram("sarama", saramaModule, "eager"), []Assignor{Range, RoundRobin, Sticky}
+	return l
+}
+
+func kafkaGo(version string) Library {
+	l := capable("kafka-go", version, goProgram("kafkago", "github.com/segmentio/kafka-go", ""), Range, RoundRobin)
+	l.SeeksInGroup, l.Pauses, l.ResetsNone = false, false, false
+	return l
+}
+
+func kafkaJS(version string) Library {
+	l := capable("kafkajs", version, nodeProgram, RoundRobin)
+	l.Assigns, l.Seeks, l.ResetsNone = false, false, false
+	return l
+}
+
+func kafkaPython(version string) Library {
+	return capable("kafka-python", version, pythonProgram("with_kafka_python.py"), Range, RoundRobin, Sticky, CooperativeSticky)
+}
+
+func oldKafkaPython(version string) Library {
+	l := kafkaPython(version)
+	l.ReadsCommitted, l.Assignors = false, []Assignor{Range, RoundRobin, Sticky}
+	return l
+}
+
+func aiokafka(version string) Library {
+	return capable("aiokafka", version, pythonProgram("with_aiokafka.py"), Range, RoundRobin, Sticky)
+}
