@@ -26,6 +26,11 @@ const (
 func TestLibraries(t *testing.T) {
 	cluster := harness.StartCluster(t, zonenet.WithSASL(harness.ClusterOptions{NodeIDs: []int32{1}, NoTaps: true}, "SASL_PLAINTEXT", saslPort, 0))
 	producer := cluster.Connect(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	// KafkaJS hands the application an error if its coordinator is still loading.
+	for i := range 30 {
+		_, err := cluster.Admin.FetchOffsets(t.Context(), fmt.Sprint("group", i))
+		harness.Must(t, "starting the coordinators", err)
+	}
 	for _, library := range app.Libraries() {
 		t.Run(library.String(), func(t *testing.T) {
 			t.Parallel()
@@ -157,6 +162,9 @@ func testLogin(s *scene) {
 
 func testWrongPassword(s *scene) {
 	s.options.Bootstrap = s.cluster.BootstrapOn(saslPort)
+	if s.library.Assigns {
+		s.options.Group = "" // in a group franz-go 1.21 only logs the refusal
+	}
 	a := app.Start(s, s.library, s.options)
 	e := a.Await(s, "an error", isError)
 	if e.Class == "" || e.Message == "" {
@@ -177,12 +185,9 @@ func testRebalances(s *scene) {
 	first := s.start()
 	second := app.Start(s, s.library, s.options)
 	s.awaitShares(1, first, second)
-	group, err := s.cluster.Admin.DescribeGroups(s.Context(), s.options.Group)
-	if !s.library.KIP848 {
-		harness.Must(s, "describing the group", err)
-		if got := group[s.options.Group].Protocol; strings.TrimSuffix(strings.ToLower(got), "assigner") != string(s.options.Assignor) {
-			s.Errorf("the group's assignor is %q", got)
-		}
+	assignor, host := s.describeGroup()
+	if strings.TrimSuffix(strings.ToLower(assignor), "assigner") != string(s.options.Assignor) || host != "/"+s.options.Zone.Source() {
+		s.Errorf("the group has the assignor %q and a member at %s", assignor, host)
 	}
 	second.Stop(s)
 	s.awaitShares(partitions, first)

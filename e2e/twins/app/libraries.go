@@ -89,9 +89,10 @@ func kafkaPython(version string) Library {
 	return capable("kafka-python", version, pythonProgram("with_kafka_python.py"), Range, RoundRobin, Sticky, CooperativeSticky)
 }
 
+// The sticky assignor of 2.0.2 raises a TypeError at its second rebalance.
 func oldKafkaPython(version string) Library {
 	l := kafkaPython(version)
-	l.ReadsCommitted, l.Assignors = false, []Assignor{Range, RoundRobin, Sticky}
+	l.ReadsCommitted, l.Assignors = false, []Assignor{Range, RoundRobin}
 	return l
 }
 

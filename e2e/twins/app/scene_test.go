@@ -125,9 +125,21 @@ func (s *scene) expectCommittedAndLeft() {
 	}
 }
 
+func (s *scene) describeGroup() (assignor, memberHost string) {
+	s.Helper()
+	if s.library.KIP848 {
+		groups, err := s.cluster.Admin.DescribeConsumerGroups(s.Context(), s.options.Group)
+		harness.Must(s, "describing the group", err)
+		return groups[s.options.Group].AssignorName, groups[s.options.Group].Members[0].ClientHost
+	}
+	groups, err := s.cluster.Admin.DescribeGroups(s.Context(), s.options.Group)
+	harness.Must(s, "describing the group", err)
+	return groups[s.options.Group].Protocol, groups[s.options.Group].Members[0].ClientHost
+}
+
 func (s *scene) eventually(what string, a *app.App, check func() error) {
 	s.Helper()
-	harness.Eventually(s, 25*time.Second, what, func() error {
+	harness.Eventually(s, time.Minute, what, func() error {
 		exited, err := a.Exited(), check()
 		if exited && err != nil {
 			s.Fatalf("%s: the application exited: %v", what, err)

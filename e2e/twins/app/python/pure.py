@@ -91,14 +91,10 @@ class App:
         partitions = list(self.assignment())
         if not partitions:
             return
+        # seek_to_end and its like are lazy, so the offsets are looked up here.
+        offsets = self.call(self.consumer.beginning_offsets if target == "start" else self.consumer.end_offsets, partitions)
         if target.isdigit():
-            for partition, found in self.call(self.consumer.offsets_for_times, dict.fromkeys(partitions, int(target))).items():
-                if found:
-                    self.call(self.consumer.seek, partition, found.offset)
-                else:
-                    self.call(self.consumer.seek_to_end, partition)
-        else:
-            self.call(self.consumer.seek_to_beginning if target == "start" else self.consumer.seek_to_end, *partitions)
-        # A seek to either end is lazy until the position is asked for.
-        for partition in partitions:
-            self.call(self.consumer.position, partition)
+            found = self.call(self.consumer.offsets_for_times, dict.fromkeys(partitions, int(target)))
+            offsets |= {partition: at.offset for partition, at in found.items() if at}
+        for partition, offset in offsets.items():
+            self.call(self.consumer.seek, partition, offset)

@@ -2,7 +2,7 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, 
 
 import script
 
-TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 30
 COOPERATIVE = script.in_group and script.assignor == "cooperative-sticky"
 
 
