@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
@@ -83,17 +81,12 @@ func (c *conn) advertise(who *identity, id int32, host *string, port *int32) {
 		*host, *port = c.advertisedHost(who, id), int32(c.dialled.Port())
 		return
 	}
-	// A broker with no endpoint of its own gets a name that cannot resolve and says
-	// why. The other brokers stay usable, and no write can reach the wrong one.
+	// Port 0 refuses every dial: the other brokers stay usable, and no write can reach the wrong one.
+	*host, *port = c.advertisedHost(who, id), int32(c.server.portOf(id))
 	if cfg.BrokerPorts.Len() == 0 {
-		*host = fmt.Sprintf("broker-%d-has-no-mapping.zoneproxy.invalid", id)
 		c.server.report(failf(CausePortCollision, "broker %d at %s has no mapping: add one, or set broker-ports", id, broker.Address()))
-		return
-	}
-	*host, *port = c.advertisedHost(who, id), int32(cfg.BrokerPorts.Port(id))
-	if _, err := c.server.brokerOnPort(*port, nil); err != nil {
-		*host = fmt.Sprintf("broker-%d-collides-on-port-%d.zoneproxy.invalid", id, *port)
-		c.server.report(err, zap.Int32("broker", id))
+	} else if *port == 0 {
+		c.server.report(failf(CausePortCollision, "broker-ports %s has no room for broker %d: `zoneproxy check` suggests a range", cfg.BrokerPorts, id))
 	}
 }
 

@@ -77,7 +77,7 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 			run := func(req kmsg.Request, resp kmsg.Response) {
 				t.Run(fmt.Sprintf("%s/%s v%d of %d", name, kmsg.NameForKey(req.Key()), req.GetVersion(), size), func(t *testing.T) {
 					brokers, f := setup(t, append(test.options, inZone("az2"))...)
-					c := f.broker(test.node)
+					c := f.consumer(test.node)
 					c.id = test.clientID
 					wantNoAllocation(t, brokers, c, req, resp)
 					if name == "leader in another zone" && req.Key() == kmsg.Fetch.Int16() {

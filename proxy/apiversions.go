@@ -10,6 +10,7 @@ import (
 
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
 // maxParsedVersion gives the newest version that the proxy can relay safely.
@@ -31,25 +32,38 @@ func maxParsedVersion(key kmsg.Key) int16 {
 	return math.MaxInt16
 }
 
-func (c *conn) relayAPIVersions(r *request) error {
-	c.fingerprint.Greeted = true
+// readGreeting takes the client's library from an ApiVersions request, before a broker
+// is chosen for it. It gives the request if that has a body.
+func (c *conn) readGreeting(r *request) *kmsg.ApiVersionsRequest {
 	req := kmsg.NewPtrApiVersionsRequest()
-	if r.Version > req.MaxVersion() {
+	if r.Version < 3 {
+		// After a name, this is only a retry for a broker that knows no newer version.
+		c.traits.CompareAndSwap(0, uint32(library.Lookup("", "")))
+		return nil
+	}
+	if !c.decodeRequest(r, req) {
+		return nil
+	}
+	r.who.client.setSoftware(req.ClientSoftwareName, req.ClientSoftwareVersion)
+	c.traits.Store(uint32(library.Lookup(req.ClientSoftwareName, clip(req.ClientSoftwareVersion))))
+	return req
+}
+
+// library gives what is known of the library that this very connection has named.
+func (c *conn) library() library.Traits { return library.Traits(c.traits.Load()) }
+
+func (c *conn) relayAPIVersions(r *request, greeting *kmsg.ApiVersionsRequest) error {
+	if newest := new(kmsg.ApiVersionsRequest).MaxVersion(); r.Version > newest {
 		// The broker might answer at that version. This is what an older one says.
 		return c.reply(r, &kmsg.ApiVersionsResponse{
 			ErrorCode: kerr.UnsupportedVersion.Code,
-			ApiKeys:   []kmsg.ApiVersionsResponseApiKey{{ApiKey: r.Key, MaxVersion: req.MaxVersion()}},
+			ApiKeys:   []kmsg.ApiVersionsResponseApiKey{{ApiKey: r.Key, MaxVersion: newest}},
 		})
 	}
-	if r.Version >= 3 && c.decodeRequest(r, req) {
-		r.who.client.setSoftware(req.ClientSoftwareName, req.ClientSoftwareVersion)
-		c.fingerprint.Software = clip(req.ClientSoftwareName)
-		c.noteLibrary(r.who, req.ClientSoftwareName, req.ClientSoftwareVersion)
-		// From v5 a client names the node it expects, and another would refuse it.
-		if r.Version >= 5 && (r.who.StandIn || c.sasl.tentative || c.server.cfg.Backend.AnyBroker) {
-			req.ClusterID, req.NodeID = nil, routing.NoBrokerID
-			r.body.With = req.AppendTo(nil)
-		}
+	// From v5 a client names the node it expects, and another would refuse it.
+	if greeting != nil && r.Version >= 5 && (r.who.StandIn || c.sasl.tentative || c.server.cfg.Backend.AnyBroker) {
+		greeting.ClusterID, greeting.NodeID = nil, routing.NoBrokerID
+		r.body.With = greeting.AppendTo(nil)
 	}
 	c.forward(r, relayed)
 	return nil
@@ -68,6 +82,9 @@ func (c *conn) clampVersions(resp *kmsg.ApiVersionsResponse) {
 			c.metadataVersion.Store(int32(api.MaxVersion))
 		}
 	}
+	c.lacksListOffsets.Store(resp.ErrorCode == 0 && !slices.ContainsFunc(resp.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
+		return kmsg.Key(api.ApiKey) == kmsg.ListOffsets && api.MinVersion <= listOffsetsVersion && listOffsetsVersion <= api.MaxVersion
+	}))
 	if c.server.cfg.AnswerSASL && resp.ErrorCode == 0 {
 		offerLogins(resp)
 	}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -18,6 +17,9 @@ const (
 	maxTextBytes = 256
 	// metadataMaxAge is how long clients keep Metadata by default.
 	metadataMaxAge = 5 * time.Minute
+	// A client is turned away for turnAwayFor, which takes in the connections that
+	// it opens together, and then not again for turnAwayEvery.
+	turnAwayFor, turnAwayEvery = 250 * time.Millisecond, 10 * time.Second
 )
 
 func clip(text string) string {
@@ -50,14 +52,17 @@ type client struct {
 	key     clientKey
 	since   time.Time
 	keyless routing.Keyless
+	quota   routing.Quota
 
 	mu                sync.Mutex
 	software, version string
 	habits            habit
 	where             routing.Resolution
-	// shown lists the brokers in its last Metadata response.
-	shown   []int32
-	savings tally
+	// shown lists the brokers in its last Metadata response, and ports is the plan that it followed.
+	shown      []int32
+	ports      *portPlan
+	turnedAway time.Time
+	savings    tally
 }
 
 type clients struct {
@@ -122,42 +127,35 @@ func (c *client) setSoftware(name, version string) {
 	c.software, c.version = clip(name), clip(version)
 }
 
-func (c *client) library() (name, version string) {
+func (c *client) show(brokers []int32, ports *portPlan) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.software, c.version
+	c.shown, c.ports = brokers, ports
 }
 
-func (c *client) show(brokers []int32) {
+func (c *client) shownPorts() *portPlan {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.shown = brokers
+	return c.ports
 }
 
-// knows reports whether a hint to b is safe: some clients are stranded by one
-// to a broker that their Metadata lacks.
-func (c *client) knows(b routing.Broker, now time.Time) bool {
+// wasShown reports whether the client's Metadata is sure to list b.
+func (c *client) wasShown(b routing.Broker, now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case slices.Contains(c.shown, b.ID), !b.Since.IsZero() && now.Sub(b.Since) > metadataMaxAge:
-		return true
-	case c.shown == nil && b.Since.IsZero():
-		return true
+	if b.Since.IsZero() {
+		return c.shown == nil || slices.Contains(c.shown, b.ID)
 	}
-	return looksUpBrokers(c.software, c.version)
+	return slices.Contains(c.shown, b.ID) || now.Sub(b.Since) > metadataMaxAge
 }
 
-// looksUpBrokers names the libraries that answer such a hint by asking for Metadata,
-// and kafka-python, which stays with the leader and can be made to ask.
-func looksUpBrokers(software, version string) bool {
-	switch software {
-	case "apache-kafka-java", "librdkafka", "sarama", "kafka-python":
-		return true
-	case "kgo":
-		var major, minor int
-		_, err := fmt.Sscanf(version, "v%d.%d", &major, &minor)
-		return err == nil && (major > 1 || minor >= 22)
+// claimTurnAway reports whether to close a new connection before its login, so that the client
+// asks for Metadata. It may do that at another replica, so one that comes back is served.
+func (c *client) claimTurnAway(now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now.Sub(c.turnedAway) > turnAwayEvery {
+		c.turnedAway = now
 	}
-	return strings.HasPrefix(software, "confluent-kafka-")
+	return now.Sub(c.turnedAway) < turnAwayFor
 }

@@ -33,6 +33,7 @@ func newPipeline(t *testing.T, cfg zonecluster.Config, edit option, opts ...kgo.
 	f := start(t, baseConfig(cluster.Addrs()...), inZone(zonecluster.ZoneB), edit)
 	connect := func(more ...kgo.Opt) *kgo.Client {
 		client, err := kgo.NewClient(append(append(more, opts...), kgo.SeedBrokers(local(bootstrapPort)), kgo.Dialer(f.dialer),
+			kgo.SoftwareNameAndVersion("kgo", "v1.22.5"), // a test binary does not record it
 			kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))...)
 		must(t, err)
 		t.Cleanup(client.Close)

@@ -105,7 +105,7 @@ func rewrite[R kmsg.Response](c *conn, p *pending, edit func(R)) error {
 // It reports false for one that is too large or malformed, which is the
 // broker's to judge. Either way the request can still be forwarded.
 func (c *conn) decodeRequest(r *request, req kmsg.Request) bool {
-	if r.size > min(maxOptionalDecode, c.server.cfg.Limits.DecodedBytes) {
+	if r.size > min(maxOptionalDecode, c.server.cfg.Limits.DecodedBytes) || r.Version > req.MaxVersion() {
 		return false
 	}
 	req.SetVersion(r.Version)

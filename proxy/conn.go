@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/zoneproxy/zoneproxy/internal/socket"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
@@ -32,14 +30,19 @@ type conn struct {
 	metadataVersion atomic.Int32
 	// handshakeAccepted is the broker's answer to the latest SaslHandshake.
 	handshakeAccepted atomic.Bool
-	// keylessLibrary is a routing.Library, if leaders may be hidden from this client.
-	keylessLibrary atomic.Uint32
+	// lacksListOffsets is set if the broker does not offer listOffsetsVersion.
+	lacksListOffsets atomic.Bool
+	// brokerReset is set if a write to the broker met a reset, which a read then no longer can.
+	brokerReset atomic.Bool
+	// renewAt is the uptime at which the proxy must log in again, or zero.
+	renewAt atomic.Int64
+	// traits is the library.Traits of the client's ApiVersions.
+	traits atomic.Uint32
 
 	// The request goroutine's own.
 	sasl        saslState
 	noted       habit
 	rackField   stringField
-	fingerprint routing.Fingerprint
 	requests    uint32
 	requestPace pace
 	// The response goroutine's own.
@@ -53,16 +56,16 @@ type conn struct {
 	fromClient *wire.Stream
 	broker     *BrokerConn
 	// believed is the node that the client asked for; broker may be its stand-in.
-	believed  int32
-	standIn   bool
-	inFlight  inFlight
-	consumer  *routing.Consumer
-	lastFetch *lastFetch
-	ledger    ledger
-	watch     watch
-	running   int8
-	// draining stops new requests, and saidGoodbye follows the last response.
-	draining, saidGoodbye bool
+	believed   int32
+	standIn    bool
+	inFlight   inFlight
+	consumer   *routing.Consumer
+	ledger     ledger
+	watch      watch
+	running    int8
+	drain      drain
+	leaving    leaving
+	heartbeats uint32
 	// deaf is set once responses can no longer reach the client.
 	deaf     bool
 	reported bool
@@ -112,6 +115,7 @@ func (c *conn) attach(broker *BrokerConn, believed int32) error {
 // endRequests lets the broker have all that the client sent, whatever went wrong
 // after it. The broker then closes its side, which ends the responses.
 func (c *conn) endRequests(err error) {
+	c.brokerReset.Store(c.fromClient.SinkFailed() && socket.IsReset(err))
 	c.mu.Lock()
 	c.watch.requestsEnded = true
 	c.mu.Unlock()
@@ -140,6 +144,9 @@ func (c *conn) endResponses(err error) {
 		// The client has gone, but writes that need no answer may still be on their way.
 		c.hangUp(err)
 		from.Discard()
+	} else if socket.IsReset(err) || c.brokerReset.Load() {
+		// Some clients read a reset as a refusal of their last request, and fall back.
+		socket.ResetOnClose(c.accepted)
 	}
 	c.abort(err)
 	_ = c.broker.Close()
@@ -152,18 +159,15 @@ func (c *conn) hangUp(err error) {
 	first := !c.reported
 	c.deaf, c.reported = true, true
 	c.changed.Broadcast()
-	source, broker := c.source, c.broker
-	c.mu.Unlock()
-	if !first || err == nil || errors.Is(err, io.EOF) && !errors.As(err, &failure{}) || c.server.ctx.Err() != nil {
+	// A drain has been counted under its own reason.
+	quiet := !first || err == nil || c.drain.saidGoodbye && errors.As(err, &closure{}) ||
+		errors.Is(err, io.EOF) && !errors.As(err, &failure{}) || c.server.ctx.Err() != nil
+	if quiet {
+		c.mu.Unlock()
 		return
 	}
-	fields := []zap.Field{zap.Stringer("client", source), zap.Stringer("listener", c.accepted.LocalAddr())}
-	if who := c.who.Load(); who != nil {
-		fields = append(fields, zap.String("client_id", clip(who.id)))
-	}
-	if broker != nil {
-		fields = append(fields, zap.String("broker", broker.address))
-	}
+	fields := c.logFields()
+	c.mu.Unlock()
 	c.server.report(err, fields...)
 }
 
@@ -203,22 +207,4 @@ func (c *conn) leave() {
 		c.server.clients.keep(who.client)
 	}
 	c.server.dismiss(c)
-}
-
-// drain ends the connection between requests. Requests that need an answer are
-// no longer forwarded, so the client's retry cannot repeat one.
-func (c *conn) drain() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.draining = true
-	c.sayGoodbye()
-}
-
-// sayGoodbye half-closes a draining connection that has nothing left to answer.
-// Reading goes on, because a write with acks=0 may be crossing the close.
-func (c *conn) sayGoodbye() {
-	if c.draining && !c.saidGoodbye && c.inFlight.count == 0 && c.client != nil {
-		c.saidGoodbye = true
-		go func() { _ = c.client.CloseWrite() }()
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
 const (
@@ -18,8 +19,6 @@ const (
 	// unreachableLasts stops hints to a broker after a failed dial.
 	unreachableLasts = 10 * time.Second
 )
-
-var errStandInRefuses = errors.New("a stand-in serves only Metadata and Fetch")
 
 type endpointKind uint8
 
@@ -47,50 +46,28 @@ func (e endpoint) String() string {
 
 // wanted finds the broker behind the client's endpoint. It is not Live if it is
 // dead or unknown.
-func (c *conn) wanted(who *identity) (routing.Broker, error) {
+func (c *conn) wanted(who *identity) routing.Broker {
 	brokers := c.server.topology.Brokers()
 	switch c.endpoint.kind {
 	case byPort:
-		return c.server.brokerOnPort(c.endpoint.number, who.View)
+		return c.server.brokerOnPort(uint16(c.endpoint.number), who.View)
 	case byID:
 		b, _ := brokers.ByID(c.endpoint.number)
-		return b, nil
+		return b
 	}
 	b, known := brokers.ByAddress(c.endpoint.address)
 	if !known {
 		host, port, _ := splitHostPort(c.endpoint.address)
 		b.Host, b.Port, b.Live = host, int32(port), true
 	}
-	return b, nil
-}
-
-// brokerOnPort prefers a live broker, and among those that may share a port one in view.
-func (s *Server) brokerOnPort(port int32, view *routing.View) (routing.Broker, error) {
-	found := routing.Broker{ID: routing.NoBrokerID}
-	for _, b := range s.topology.Brokers().All() {
-		if int32(s.cfg.BrokerPorts.Port(b.ID)) != port {
-			continue
-		}
-		switch _, mapped := s.cfg.mapping(b); {
-		case mapped:
-		case !found.Live:
-			found = b
-		case !b.Live:
-		case !s.cfg.Backend.AnyBroker:
-			return found, failf(CausePortCollision,
-				"brokers %d and %d both fall on port %d of broker-ports %s: use a range of another size, give one of them a bootstrap-server-mapping, or use sni-routing",
-				found.ID, b.ID, port, s.cfg.BrokerPorts)
-		case view != nil && view.Lists(b.ID):
-			found = b
-		}
-	}
-	return found, nil
+	return b
 }
 
 // connect gives the client its broker connection. A producer must never get a
 // usable one to the wrong broker, where a write with acks=0 would vanish.
 func (c *conn) connect(who *identity) error {
 	s := c.server
+	s.noteUsed()
 	if c.endpoint.kind == anyBroker {
 		return c.connectAny(routing.NoBrokerID, seedsFirst)
 	}
@@ -99,8 +76,12 @@ func (c *conn) connect(who *identity) error {
 		// If this fails, what is known is still worth a try, and the client's login can confirm it.
 		c.sasl.tentative = errors.Is(s.scout.refresh(who, routing.NoBrokerID), errNeedsLogin)
 	}
-	want, err := c.wanted(who)
-	if err == nil && want.Live {
+	if c.portMoved(who) && who.client.claimTurnAway(time.Now()) {
+		return closure{ClosePortMoved}
+	}
+	want := c.wanted(who)
+	var err error
+	if want.Live {
 		if err = c.connectTo(want); err == nil {
 			return nil
 		}
@@ -113,12 +94,13 @@ func (c *conn) connect(who *identity) error {
 	// The broker may be new, or back, or somewhere else.
 	c.sasl.tentative = errors.Is(s.scout.refresh(who, want.ID), errNeedsLogin) && time.Since(s.topology.Heard()) > brokersFresh
 	if c.sasl.tentative {
+		// This login would most likely be made at the wrong broker.
+		if !c.library().Has(library.RetriesLogin) && who.client.claimTurnAway(time.Now()) {
+			return closure{CloseBrokersUnknown}
+		}
 		return c.connectAny(want.ID, brokersFirst)
 	}
-	latest, collision := c.wanted(who)
-	if collision != nil {
-		return collision
-	}
+	latest := c.wanted(who)
 	if latest.Live && (!want.Live || latest.Address() != want.Address()) {
 		if err = c.connectTo(latest); err == nil {
 			return nil
@@ -131,6 +113,11 @@ func (c *conn) connect(who *identity) error {
 		return c.connectAny(latest.ID, brokersFirst)
 	}
 	return cmp.Or(err, failf(CauseUnreachable, "no live broker is known for %s", c.endpoint))
+}
+
+// portMoved reports whether the client may take its port for another broker's.
+func (c *conn) portMoved(who *identity) bool {
+	return c.endpoint.kind == byPort && c.server.portPlan().movedSince(who.client.shownPorts(), uint16(c.endpoint.number), time.Now())
 }
 
 func (c *conn) connectTo(want routing.Broker) error {
@@ -155,7 +142,7 @@ func (c *conn) connectAny(avoid int32, prefer preference) error {
 // becomeStandIn lets another broker answer for one that is dead or out of reach,
 // so that a consumer stuck on it can be sent back to the leader.
 func (c *conn) becomeStandIn(who *identity, absent routing.Broker) bool {
-	if absent.ID == routing.NoBrokerID || c.server.cfg.Backend.NoFollowers || !who.client.mayMeetStandIn() {
+	if absent.ID == routing.NoBrokerID || c.server.cfg.Backend.NoFollowers || !c.mayMeetStandIn(who) {
 		return false
 	}
 	c.server.totals.events[EventStandIn].Add(1)
@@ -166,7 +153,9 @@ func (c *conn) becomeStandIn(who *identity, absent routing.Broker) bool {
 }
 
 // A stand-in refuses writes, and only a blind producer would not notice.
-func (c *client) mayMeetStandIn() bool { return c.does(consumes) && !c.does(producesBlind) }
+func (c *conn) mayMeetStandIn(who *identity) bool {
+	return who.MayHint(c.library()) && who.client.does(consumes) && !who.client.does(producesBlind)
+}
 
 // confirmBroker ends a tentative connection's doubt, using the client's login to
 // list the brokers.
@@ -179,11 +168,9 @@ func (c *conn) confirmBroker() error {
 	if err != nil {
 		return err
 	}
+	c.noteServed()
 	s.learn(who.View, c.broker.address, resp, time.Now())
-	want, err := c.wanted(who)
-	if err != nil {
-		return err
-	}
+	want := c.wanted(who)
 	right := want.Live && want.Address() == c.broker.address || s.cfg.Backend.AnyBroker
 	absent := !want.Live || s.topology.Suspected(want.ID, time.Now())
 	if !right && (!absent || !c.becomeStandIn(who, want)) {

@@ -113,20 +113,6 @@ func TestDialThatHangsIsGivenUp(t *testing.T) {
 	f.wantFailure(proxy.CauseUnreachable, "timeout")
 }
 
-func TestCollidingBrokersAreNeverGuessedBetween(t *testing.T) {
-	t.Parallel()
-	brokers := newScripted(t, scriptedOptions{ids: []int32{0, 1, 6}})
-	f := brokers.front().warm()
-	c := f.dial(19001)
-	c.send(produce(0, nil))
-	c.wantClosed()
-	f.wantFailure(proxy.CausePortCollision, "brokers 1 and 6 both fall on port 19001")
-	equal(t, "writes", len(brokers.seen(kmsg.Produce)), 0)
-	equalLists(t, "brokers", f.bootstrap().brokers(), "proxy.test:19000",
-		"broker-1-collides-on-port-19001.zoneproxy.invalid:19001", "broker-6-collides-on-port-19001.zoneproxy.invalid:19001")
-	equal(t, "node without a collision", f.broker(0).reaches(brokers), 0)
-}
-
 func TestInterchangeableBrokersMayShareAPort(t *testing.T) {
 	t.Parallel()
 	brokers := newScripted(t, scriptedOptions{ids: []int32{0, 1, 6}})
@@ -165,8 +151,7 @@ func TestMappingsAlone(t *testing.T) {
 	equal(t, "node", c.reaches(brokers), 0)
 	got := c.brokers()
 	equalLists(t, "mapped brokers", got[:2], "zero.test:443", "elsewhere.test:9092")
-	host, _, _ := net.SplitHostPort(got[2])
-	equal(t, "unmapped broker", host, "broker-2-has-no-mapping.zoneproxy.invalid")
+	equal(t, "unmapped broker", got[2], "127.0.0.1:0")
 	f.wantFailure(proxy.CausePortCollision, "has no mapping")
 }
 
@@ -183,7 +168,7 @@ func TestDialMappingsRedirect(t *testing.T) {
 func stranded(t *testing.T) (*scripted, *fixture) {
 	gate := newDialGate()
 	brokers, f := setup(t, inZone("az2"), gate.install)
-	equal(t, "hint", f.broker(0).fetch(fetch(16)).PreferredReadReplica, 1)
+	equal(t, "hint", f.consumer(0).fetch(fetch(16)).PreferredReadReplica, 1)
 	gate.kill(brokers, 1)
 	return brokers, f
 }
@@ -192,8 +177,8 @@ func TestStandInReturnsAConsumerToTheLeader(t *testing.T) {
 	t.Parallel()
 	brokers, f := stranded(t)
 	c := f.broker(1)
-	c.ask(&kmsg.ApiVersionsRequest{Version: 5, ClientSoftwareName: "test", ClusterID: new("cluster"), NodeID: 1})
-	hello := brokers.seen(kmsg.ApiVersions)[0].req.(*kmsg.ApiVersionsRequest)
+	c.ask(&kmsg.ApiVersionsRequest{Version: 5, ClientSoftwareName: java[0], ClientSoftwareVersion: java[1], ClusterID: new("cluster"), NodeID: 1})
+	hello := brokers.last(kmsg.ApiVersions).req.(*kmsg.ApiVersionsRequest)
 	equal(t, "node check is blank", hello.NodeID == -1 && hello.ClusterID == nil, true)
 	got := c.fetch(fetch(16))
 	equal(t, "error", got.ErrorCode, 0)
@@ -205,7 +190,7 @@ func TestStandInTakesNoWrite(t *testing.T) {
 	t.Parallel()
 	for _, reqs := range [][]kmsg.Request{{produce(1, nil)}, {metadata(), produce(0, nil)}} {
 		brokers, f := stranded(t)
-		c := f.broker(1)
+		c := f.consumer(1)
 		c.send(reqs...)
 		c.rest()
 		f.awaitConnections(1)
@@ -223,16 +208,25 @@ func TestOnlyKnownConsumersGetAStandIn(t *testing.T) {
 		known, c := f.broker(0), f.broker(1)
 		known.id, c.id = name, name
 		before(known)
-		c.send(apiVersions())
+		c.send(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: java[0], ClientSoftwareVersion: java[1]})
 		c.wantClosed()
 		f.wantFailure(proxy.CauseUnreachable, "no route")
 	}
 }
 
+func TestLibraryThatIsNotHintedGetsNoStandIn(t *testing.T) {
+	t.Parallel()
+	_, f := stranded(t)
+	c := f.broker(1)
+	c.send(apiVersions())
+	c.wantClosed()
+	f.wantFailure(proxy.CauseUnreachable, "no route")
+}
+
 func TestStandInEndsWhenTheBrokerIsBack(t *testing.T) {
 	t.Parallel()
 	brokers, f := stranded(t)
-	c := f.broker(1)
+	c := f.consumer(1)
 	c.fetch(fetch(16))
 	brokers.add(1)
 	f.bootstrap().brokers()

@@ -104,19 +104,28 @@ func (d *dialer) noteFailure(address string) {
 }
 
 // dialAny connects to the first of addresses that will have it.
-func (d *dialer) dialAny(ctx context.Context, addresses []string) (*BrokerConn, error) {
-	failures := []error{}
+func (d *dialer) dialAny(ctx context.Context, addresses []string) (broker *BrokerConn, err error) {
+	err = tryEach(addresses, func(address string) (err error) {
+		broker, err = d.dial(ctx, address)
+		return err
+	})
+	return broker, err
+}
+
+// tryEach stops at the first success.
+func tryEach(addresses []string, try func(address string) error) error {
+	if len(addresses) == 0 {
+		return failf(CauseUnreachable, "no other broker is known")
+	}
+	var failures []error
 	for _, address := range addresses {
-		broker, err := d.dial(ctx, address)
+		err := try(address)
 		if err == nil {
-			return broker, nil
+			return nil
 		}
 		failures = append(failures, err)
 	}
-	if len(failures) == 0 {
-		return nil, failf(CauseUnreachable, "no other broker is known")
-	}
-	return nil, errors.Join(failures...)
+	return errors.Join(failures...)
 }
 
 // dial connects to one broker, with TLS and the proxy's login if they are set.

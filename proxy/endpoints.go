@@ -1,10 +1,21 @@
 package proxy
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/routing"
 )
+
+// relayLookup relays a request whose response names brokers without listing them all.
+// A broker's port can depend on the others' ids, so those must be known by then.
+func (c *conn) relayLookup(r *request) {
+	if time.Since(c.server.topology.Heard()) > brokersLast && c.server.cfg.BrokerPorts.Len() > 0 && !c.server.cfg.SNIRouting {
+		c.refresh(nil, metadataWithRacks)
+	}
+	c.forward(r, relayed)
+}
 
 // relayEndpoints rewrites the responses in which addresses are all that the proxy
 // cares about, and passes every other response as it is.
@@ -17,6 +28,7 @@ func (c *conn) relayEndpoints(p *pending) error {
 				b := &resp.Coordinators[i]
 				c.advertise(p.who, b.NodeID, &b.Host, &b.Port)
 			}
+			c.refuseLookup(p.who, resp)
 		})
 	case kmsg.DescribeCluster:
 		return rewrite(c, p, func(resp *kmsg.DescribeClusterResponse) {

@@ -13,7 +13,7 @@ import (
 )
 
 // failure is an error worth a log line and a count. Any other error that ends
-// a connection is a peer going away, as peers do.
+// a connection, but for a closure, is a peer going away, as peers do.
 type failure struct {
 	cause Cause
 	error
@@ -26,6 +26,11 @@ func failf(cause Cause, format string, args ...any) error {
 }
 
 func (s *Server) report(err error, fields ...zap.Field) {
+	if chosen, ok := errors.AsType[closure](err); ok {
+		s.totals.closes[chosen.reason].Add(1)
+		s.log.Info(chosen.Error(), fields...)
+		return
+	}
 	var f failure
 	if !errors.As(err, &f) {
 		s.log.Debug("connection ended", append(fields, zap.Error(err))...)

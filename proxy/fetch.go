@@ -18,6 +18,7 @@ func (c *conn) relayFetch(r *request) error {
 		return from.Err()
 	}
 	fetch, plan, f := c.planFetch(r)
+	time.Sleep(plan.Pause)
 	if len(plan.Refresh) > 0 {
 		version := int16(metadataWithFetch11)
 		if r.Version >= 13 {
@@ -25,8 +26,10 @@ func (c *conn) relayFetch(r *request) error {
 		}
 		c.refresh(plan.Refresh, version)
 	}
-	if plan.AnswerEmpty && r.size <= maxOptionalDecode {
-		return c.answerEmpty(r)
+	if plan.AskEnds {
+		if err := c.askEnds(plan.AwaitRefresh); err != nil {
+			return err
+		}
 	}
 	if plan.ForceFull {
 		from.SpoilSession(fetch)
@@ -49,11 +52,7 @@ func (c *conn) planFetch(r *request) (fetch wire.FetchRequest, plan routing.Fetc
 		c.consumer = &routing.Consumer{}
 		c.consumer.Update(c.who.Load().Situation)
 	}
-	fetch = c.fromClient.FetchRequest(r.Version, func(t wire.Topic) {
-		if c.consumer != nil {
-			c.consumer.Topic(t.Name, t.ID, now)
-		}
-	})
+	fetch = c.walkFetch(r.Version, now)
 	if c.fromClient.Err() != nil || fetch.FromReplica {
 		return fetch, plan, relayed
 	}
@@ -62,10 +61,7 @@ func (c *conn) planFetch(r *request) (fetch wire.FetchRequest, plan routing.Fetc
 		r.who = c.identifyLocked(r.who.id, string(fetch.Rack))
 	}
 	if c.consumer != nil {
-		c.fingerprint.FetchVersion, c.fingerprint.SessionEpoch = r.Version, fetch.SessionEpoch
-		c.consumer.Fetcher = c.fingerprint.Fetcher()
-		c.rememberFetch(r)
-		plan = c.consumer.Plan(routing.Fetch{Incremental: fetch.SessionEpoch > 0, MaxWait: fetch.MaxWait, Batching: fetch.MinBytes > 1}, now)
+		plan = c.consumer.Plan(routing.Fetch{MaxWait: fetch.MaxWait, Batching: fetch.MinBytes > 1}, now)
 		c.watch.longPoll = plan.MaxWait
 		return fetch, plan, steered
 	}
@@ -74,6 +70,22 @@ func (c *conn) planFetch(r *request) (fetch wire.FetchRequest, plan routing.Fetc
 		plan.Rack, plan.SetRack = tags.zone, true
 	}
 	return fetch, plan, relayed
+}
+
+// walkFetch holds the request, and shows it to the consumer if there is one.
+func (c *conn) walkFetch(version int16, now time.Time) wire.FetchRequest {
+	fetch, consumer := c.fromClient.FetchRequestHead(version), c.consumer
+	if consumer == nil {
+		c.fromClient.FetchRequestRest(&fetch, func(wire.Topic) {}, func(int32, int64) bool { return false }, func(int32) {})
+		return fetch
+	}
+	consumer.Begin(c.library(), fetch.SessionEpoch > 0, now)
+	var topic *routing.FetchedTopic
+	c.fromClient.FetchRequestRest(&fetch,
+		func(t wire.Topic) { topic = consumer.Topic(t.Name, t.ID, now) },
+		func(index int32, offset int64) bool { return consumer.Reads(topic, index, offset, now) },
+		func(index int32) { consumer.Forgets(topic, index) })
+	return fetch
 }
 
 // stringField keeps a string's encoding for as long as the string is the same.
@@ -94,23 +106,23 @@ func (c *conn) relayFetchResponse(p *pending) {
 	from := c.broker.stream
 	switch {
 	case p.fate == steered && c.who.Load().Broker.ID != routing.NoBrokerID:
-		c.steerFetchResponse(p.version)
+		c.steerFetchResponse(p)
 	case p.version >= wire.FetchEndpointsVersion:
-		from.FetchResponse(p.version, func(wire.Topic) {}, func(p wire.FetchPartition) (int16, int32) { return p.Error, p.Preferred })
+		from.FetchResponse(p.version, func(wire.Topic) {}, func(p wire.FetchPartition) wire.FetchAnswer { return p.FetchAnswer })
 	default:
 		from.PassRest()
 	}
 }
 
-func (c *conn) steerFetchResponse(version int16) {
+func (c *conn) steerFetchResponse(p *pending) {
 	now := time.Now()
 	var topic *routing.FetchedTopic
-	c.broker.stream.FetchResponse(version,
+	throttled := c.broker.stream.FetchResponse(p.version,
 		func(t wire.Topic) { topic = c.fetchedTopic(t, now) },
-		func(p wire.FetchPartition) (int16, int32) {
-			v := c.steer(topic, p, now)
-			return v.Error, v.Preferred
-		})
+		func(p wire.FetchPartition) wire.FetchAnswer { return c.steer(topic, p, now) })
+	if throttled {
+		p.who.Quota.Throttled(now)
+	}
 }
 
 func (c *conn) fetchedTopic(t wire.Topic, now time.Time) *routing.FetchedTopic {
@@ -119,11 +131,15 @@ func (c *conn) fetchedTopic(t wire.Topic, now time.Time) *routing.FetchedTopic {
 	return c.consumer.Topic(t.Name, t.ID, now)
 }
 
-func (c *conn) steer(topic *routing.FetchedTopic, p wire.FetchPartition, now time.Time) routing.Verdict {
+func (c *conn) steer(topic *routing.FetchedTopic, p wire.FetchPartition, now time.Time) wire.FetchAnswer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	v := c.consumer.Steer(topic, p.Index, routing.Answer{Error: p.Error, Preferred: p.Preferred}, p.RecordBytes, now)
-	c.ledger.fetched(v, p.RecordBytes)
+	v := c.consumer.Steer(topic, routing.Fetched{
+		Index: p.Index, RecordBytes: p.RecordBytes,
+		Answer:     routing.Answer{Error: p.Error, Preferred: p.Preferred},
+		Watermarks: routing.Watermarks{High: p.HighWatermark, Stable: p.LastStable},
+	}, now)
+	c.ledger.fetched(v.Reason, v.Saved, p.RecordBytes)
 	c.watch.records += uint32(min(p.RecordBytes, 1))
 	switch v.Move {
 	case routing.Hint:
@@ -131,7 +147,7 @@ func (c *conn) steer(topic *routing.FetchedTopic, p wire.FetchPartition, now tim
 	case routing.Return:
 		c.server.totals.events[EventReturn].Add(1)
 	case routing.Reconnect:
-		c.draining = true
+		c.drainLocked(CloseStandInEnded)
 	}
-	return v
+	return wire.FetchAnswer{Error: v.Error, Preferred: v.Preferred, HighWatermark: v.High, LastStable: v.Stable}
 }

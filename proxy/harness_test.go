@@ -137,6 +137,18 @@ func (f *fixture) bootstrap() *client { return f.dial(bootstrapPort) }
 
 func (f *fixture) broker(id int32) *client { return f.dial(firstPort + id) }
 
+// consumer connects to a broker as a library that is hinted.
+func (f *fixture) consumer(id int32) *client { return f.broker(id).as(java) }
+
+// wantCloses checks that the proxy has chosen to end n connections, for this reason alone, and logged each.
+func (f *fixture) wantCloses(reason proxy.CloseReason, n uint64) {
+	f.t.Helper()
+	var want [proxy.NumCloseReasons]uint64
+	want[reason] = n
+	eventually(f.t, "the closes are logged", func() bool { return f.logs.FilterMessage("closing a connection: "+reason.String()).Len() >= int(n) })
+	equal(f.t, "closes", f.Snapshot().Closes, want)
+}
+
 func (f *fixture) awaitConnections(n int) {
 	f.t.Helper()
 	eventually(f.t, fmt.Sprintf("%d connections are open", n), func() bool { return f.Snapshot().OpenConnections == n })
@@ -222,6 +234,20 @@ func (c *client) receive(to sentRequest) kmsg.Response {
 func (c *client) ask(req kmsg.Request) kmsg.Response {
 	c.t.Helper()
 	return c.receive(c.send(req)[0])
+}
+
+// software is a name and a version.
+type software [2]string
+
+var (
+	java       = software{"apache-kafka-java", "4.4.0"}
+	librdkafka = software{"librdkafka", "2.16.0"}
+)
+
+func (c *client) as(s software) *client {
+	c.t.Helper()
+	c.ask(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: s[0], ClientSoftwareVersion: s[1]})
+	return c
 }
 
 // brokers asks for Metadata, and gives the addresses in it.

@@ -26,18 +26,27 @@ func (s *Server) Ready() error {
 	if s.unready.Load() || s.ctx.Err() != nil {
 		return errors.New("shutting down")
 	}
+	if err := s.portPlan().shortage(s.cfg.BrokerPorts); err != nil {
+		return err
+	}
 	if reached := time.Duration(s.reached.Load()); reached > 0 && s.uptime()-reached < reachedLasts {
 		return nil
 	}
-	broker, err := s.dialer.dialAny(s.ctx, s.dialer.candidates(routing.NoBrokerID, seedsFirst))
+	return tryEach(s.dialer.candidates(routing.NoBrokerID, seedsFirst), s.greet)
+}
+
+// greet needs an answer, since a connection alone proves little: a broker may hang,
+// and a TLS mismatch shows only in the first exchange.
+func (s *Server) greet(address string) error {
+	broker, err := s.dialer.dial(s.ctx, address)
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
-	// A connection alone proves little: a TLS mismatch shows only in the first exchange.
 	ctx, cancel := context.WithTimeout(s.ctx, scoutTimeout)
 	defer cancel()
 	if _, err := broker.exchange(ctx, &kmsg.ApiVersionsRequest{}, ownClientID); err != nil {
+		s.dialer.noteFailure(address)
 		return err
 	}
 	s.noteReached()

@@ -97,12 +97,15 @@ func (c *conn) identifyLocked(id, rack string) *identity {
 	old := c.who.Load()
 	if old != nil && old.id == id {
 		who.client = old.client
-		c.draining = c.draining || c.leftBehind(old, who)
+		if c.leftBehind(old, who) {
+			c.drainLocked(CloseLeadersChanged)
+		}
 	} else {
 		who.client, c.noted = s.clients.get(c.source, id), 0
 	}
 	who.client.resolved(who.Resolution)
-	who.Knows = who.client.knows
+	who.Shown, who.Quota = who.client.wasShown, &who.client.quota
+	c.noteMode(old, who)
 	c.settleLedger()
 	c.who.Store(who)
 	if c.consumer != nil {

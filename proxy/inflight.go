@@ -18,7 +18,9 @@ const (
 	steered
 	// forProducer: Metadata in which a keyless topic's leaders may be hidden.
 	forProducer
-	// learned: Metadata that the proxy asked for, which the client never sees.
+	// forConsumers: a JoinGroup whose members' subscriptions may hold zones.
+	forConsumers
+	// learned: what the proxy asked for, which the client never sees.
 	learned
 	// captured: handed to the request goroutine, which is waiting for it.
 	captured
@@ -85,7 +87,7 @@ func (c *conn) expect(p pending, size int) bool {
 		c.server.totals.events[EventInFlightWait].Add(1)
 		c.awaitInFlight(limit / 2)
 	}
-	if c.draining && p.fate != captured {
+	if c.drain.refusing && p.fate != captured {
 		return false
 	}
 	if !c.deaf {
@@ -137,6 +139,13 @@ func (c *conn) answer(frame []byte) error {
 // reply drops the client's request and answers it with resp.
 func (c *conn) reply(r *request, resp kmsg.Response) error {
 	c.fromClient.DropRest()
+	c.mu.Lock()
+	refusing := c.drain.refusing
+	c.mu.Unlock()
+	if refusing {
+		// An earlier request may have been dropped, and answers must come in order.
+		return nil
+	}
 	return c.answer(encodeResponse(r.CorrelationID, resp))
 }
 

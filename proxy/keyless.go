@@ -10,18 +10,17 @@ import (
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
-// noteLibrary takes a connection's own ApiVersions, since different programs may
-// share an address and client.id.
-func (c *conn) noteLibrary(who *identity, software, version string) {
-	cfg := &c.server.cfg
-	if !cfg.KeylessTopics.Empty() && (cfg.KeylessClients.Empty() || cfg.KeylessClients.Match(who.id)) {
-		c.keylessLibrary.Store(uint32(routing.KeylessLibrary(software, version)))
+// keylessLibrary is NoLibrary unless leaders may be hidden from this client.
+func (c *conn) keylessLibrary(who *identity) routing.Library {
+	if cfg := &c.server.cfg; cfg.KeylessTopics.Empty() || !cfg.KeylessClients.Empty() && !cfg.KeylessClients.Match(who.id) {
+		return routing.NoLibrary
 	}
+	return routing.KeylessLibrary(c.library())
 }
 
 // metadataFate picks out the Metadata requests that a keyless producer could have sent.
 func (c *conn) metadataFate(r *request) fate {
-	library, req := routing.Library(c.keylessLibrary.Load()), kmsg.NewPtrMetadataRequest()
+	library, req := c.keylessLibrary(r.who), kmsg.NewPtrMetadataRequest()
 	if library == routing.NoLibrary || !c.decodeRequest(r, req) || len(req.Topics) == 0 {
 		return relayed
 	}
@@ -44,7 +43,7 @@ func mayHideFrom(who *identity, library routing.Library) bool {
 
 // showKeyless hides the leaders outside a producer's zone, when it can bear that.
 func (c *conn) showKeyless(who *identity, correlationID int32, resp *kmsg.MetadataResponse, now time.Time) {
-	ask := routing.Ask{Library: routing.Library(c.keylessLibrary.Load()), CorrelationID: correlationID}
+	ask := routing.Ask{Library: c.keylessLibrary(who), CorrelationID: correlationID}
 	var remote []*kmsg.MetadataResponseTopicPartition
 	named := false
 	for _, t := range resp.Topics {
@@ -107,7 +106,7 @@ func (c *conn) watchKeylessWrite(who *identity) {
 	k, local := &who.client.keyless, who.Broker.Rack == who.Zone
 	k.Wrote(local)
 	if !local && k.PromptPlanned() && k.ClaimPrompt(time.Now()) && mayHideFrom(who, routing.FranzGo) {
-		c.drain()
+		c.startDrain(CloseKeylessPrompt)
 	}
 }
 

@@ -17,8 +17,6 @@ const (
 	trialPartitions = 3
 	// maxTrialTopics bounds the delay of one response. The rest wait for the next.
 	maxTrialTopics = 1000
-	// trialVersion is the oldest ListOffsets that Kafka 4 serves.
-	trialVersion = 1
 )
 
 // ledTopic is what Metadata and DescribeTopicPartitions both say of a topic.
@@ -170,13 +168,12 @@ func (c *conn) tryTopics(who *identity, topics []ledTopic, now time.Time) error 
 // It returns the topics that it could not ask about.
 func (s *Server) tryAt(ctx context.Context, broker kmsg.Requestor, id int32, topics []ledTopic) (untried []ledTopic, err error) {
 	req, ids := kmsg.NewPtrListOffsetsRequest(), map[string][16]byte{}
-	req.Version = trialVersion
+	req.Version = listOffsetsVersion
 	for _, t := range topics {
 		asked := kmsg.ListOffsetsRequestTopic{Topic: t.name}
 		for _, p := range t.partitions {
 			if id != routing.NoBrokerID && *p.leader != id && len(asked.Partitions) < trialPartitions {
-				const latest = -1
-				asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: p.index, CurrentLeaderEpoch: -1, Timestamp: latest})
+				asked.Partitions = append(asked.Partitions, latestOffsetOf(p.index))
 			}
 		}
 		if len(asked.Partitions) == 0 {

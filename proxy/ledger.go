@@ -28,13 +28,13 @@ type ledger struct {
 	counted bool
 }
 
-func (l *ledger) fetched(v routing.Verdict, recordBytes int) {
+func (l *ledger) fetched(reason routing.Reason, saved bool, recordBytes int) {
 	if l.records == nil {
 		l.records = &Savings{}
 	}
-	l.framing = v.Reason
-	l.records.Remaining[v.Reason] += uint64(recordBytes)
-	if v.Saved {
+	l.framing = reason
+	l.records.Remaining[reason] += uint64(recordBytes)
+	if saved {
 		l.records.Avoided += uint64(recordBytes)
 	}
 }

@@ -63,7 +63,7 @@ func TestFollowerReadsAreNotSavedTwice(t *testing.T) {
 	const size = 100_000
 	brokers, f := setup(t, backend(t, "inkless"), inZone("az2"))
 	brokers.on(answering(kmsg.Fetch.Int16(), fetched(16, noise(2, size))))
-	follower := f.broker(1)
+	follower := f.consumer(1)
 	follower.fetch(fetch(16))
 	follower.ask(apiVersions())
 	equal(t, "saved", f.Snapshot().Savings.Avoided, size)

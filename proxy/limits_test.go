@@ -116,7 +116,7 @@ func TestConnectionPastTheLimitIsRefusedUntilOneCloses(t *testing.T) {
 func TestEvictedClientIsStillSteered(t *testing.T) {
 	t.Parallel()
 	_, f := setup(t, inZone("az2"), limited(proxy.Limits{Clients: 4}))
-	consumer, crowd := f.broker(0), f.bootstrap()
+	consumer, crowd := f.consumer(0), f.bootstrap()
 	consumer.brokers()
 	for i := range 10 {
 		crowd.id = fmt.Sprint("client-", i)

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -34,7 +35,7 @@ func login(ctx context.Context, broker kmsg.Requestor, mechanism sasl.Mechanism,
 		}
 		if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
 			if resp.ErrorMessage != nil {
-				return 0, failf(CauseSASL, "%s refused the %s login: %s", address, mechanism.Name(), *resp.ErrorMessage)
+				return 0, failf(CauseSASL, "%s refused the %s login: %s (%w)", address, mechanism.Name(), *resp.ErrorMessage, err)
 			}
 			return refused(err)
 		}
@@ -59,8 +60,41 @@ func renewal(lifetime time.Duration) time.Duration {
 	return max(lifetime/2, lifetime-time.Minute, soonest)
 }
 
+// A principalKeeper is a sasl.Mechanism that knows whether its next login will be
+// as the same principal. Brokers refuse a renewal under another.
+type principalKeeper interface{ KeepsPrincipal() bool }
+
+func (s *Server) mayRenewLogins() bool {
+	keeper, knows := s.cfg.SASL.(principalKeeper)
+	return (!knows || keeper.KeepsPrincipal()) && !s.renewalRefused.Load()
+}
+
 func (c *conn) renewLoginIn(d time.Duration) {
-	if c.sasl.renewAt = 0; d > 0 {
-		c.sasl.renewAt = int64(c.server.uptime() + d)
+	if d > 0 {
+		d += c.server.uptime()
 	}
+	c.renewAt.Store(int64(d))
+}
+
+func (c *conn) renewalDue() bool {
+	at := c.renewAt.Load()
+	return at != 0 && int64(c.server.uptime()) >= at
+}
+
+func (c *conn) mustRenewLogin() bool { return c.renewalDue() && c.server.mayRenewLogins() }
+
+// loginRunsOut reports whether the connection must end while its login is still good.
+func (c *conn) loginRunsOut() bool { return c.renewalDue() && !c.server.mayRenewLogins() }
+
+// renewLogin logs in again, ahead of the client's request.
+func (c *conn) renewLogin() error {
+	s := c.server
+	ctx, cancel := context.WithTimeout(s.ctx, s.cfg.Limits.HandshakeTimeout)
+	defer cancel()
+	renewIn, err := login(ctx, c, s.cfg.SASL, c.broker.dialled)
+	if errors.Is(err, kerr.SaslAuthenticationFailed) && !s.renewalRefused.Swap(true) {
+		s.log.Warn("a broker refused to renew a login, so from now on connections are closed between requests before theirs run out")
+	}
+	c.renewLoginIn(renewIn)
+	return err
 }

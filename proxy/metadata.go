@@ -9,9 +9,6 @@ import (
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
-// keepListedFor gives a consumer time to meet a dead follower's stand-in.
-const keepListedFor = time.Minute
-
 // relayLeadersRequest relays Metadata or DescribeTopicPartitions.
 func (c *conn) relayLeadersRequest(r *request) error {
 	f := relayed
@@ -26,6 +23,7 @@ func (c *conn) relayLeadersRequest(r *request) error {
 }
 
 func (c *conn) relayMetadataResponse(p *pending) error {
+	c.noteServed()
 	switch p.fate {
 	case learned:
 		return c.absorbRefresh(p)
@@ -50,7 +48,7 @@ func (c *conn) streamMetadata(p *pending) error {
 	if err := decodeBody(resp, walk.WithoutTopics()); err != nil {
 		return err
 	}
-	from, believed := c.server.learnBrokers(view, c.broker.address, resp.Brokers, now)
+	from, believed := c.server.learnBrokers(view, c.broker.address, resp, now)
 	p.who = c.amongNewBrokers(p.who)
 	c.showMetadata(p, resp, now)
 	shown := resp.AppendTo(nil)
@@ -89,14 +87,13 @@ func (c *conn) showMetadata(p *pending, resp *kmsg.MetadataResponse, now time.Ti
 	if p.fate == forProducer {
 		c.showKeyless(p.who, p.correlationID, resp, now)
 	}
-	keepDeadListed(p.who, resp, now)
 	shown := make([]int32, len(resp.Brokers))
 	for i := range resp.Brokers {
 		b := &resp.Brokers[i]
 		shown[i] = b.NodeID
 		c.advertise(p.who, b.NodeID, &b.Host, &b.Port)
 	}
-	p.who.client.show(shown)
+	p.who.client.show(shown, c.server.portPlan())
 }
 
 // leftBehind reports whether a reload has given the client other leaders than this
@@ -106,21 +103,4 @@ func (c *conn) leftBehind(was, who *identity) bool {
 	moved := was.settings != who.settings && (was.Zone != who.Zone || was.Mode != who.Mode)
 	return moved && who.Mode == routing.Steer && c.server.cfg.Backend.ShowsOtherLeaders() && c.endpoint.kind != anyBroker &&
 		who.Crossing(routing.Moving) == routing.Moving && !who.client.does(producesBlind)
-}
-
-// keepDeadListed helps KafkaJS, which waits for a follower that has left Metadata
-// and so never dials its stand-in. It is known by giving no software name.
-func keepDeadListed(who *identity, resp *kmsg.MetadataResponse, now time.Time) {
-	if name, _ := who.client.library(); name != "" || who.Mode == routing.Bypass || !who.client.mayMeetStandIn() {
-		return
-	}
-	listed := make(map[int32]bool, len(resp.Brokers))
-	for _, b := range resp.Brokers {
-		listed[b.NodeID] = true
-	}
-	for _, b := range who.Brokers.All() {
-		if !b.Live && !listed[b.ID] && b.Rack == who.Zone && now.Sub(b.Since) < keepListedFor {
-			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: b.ID, Host: b.Host, Port: b.Port, Rack: &b.Rack})
-		}
-	}
 }

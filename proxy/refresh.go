@@ -57,17 +57,19 @@ func (c *conn) absorbRefresh(p *pending) error {
 
 // learn takes in a Metadata response from the broker at address.
 func (s *Server) learn(view *routing.View, address string, resp *kmsg.MetadataResponse, now time.Time) {
-	if from, believed := s.learnBrokers(view, address, resp.Brokers, now); believed {
+	if from, believed := s.learnBrokers(view, address, resp, now); believed {
 		learnTopics(view, from, resp.Topics, now)
 	}
 }
 
 // learnBrokers gives the node id of the broker at address, and whether its word on topics counts.
-func (s *Server) learnBrokers(view *routing.View, address string, brokers []kmsg.MetadataResponseBroker, now time.Time) (int32, bool) {
-	listed := make([]routing.Broker, len(brokers))
-	for i, b := range brokers {
-		if listed[i] = (routing.Broker{ID: b.NodeID, Host: b.Host, Port: b.Port}); b.Rack != nil {
-			listed[i].Rack = *b.Rack
+func (s *Server) learnBrokers(view *routing.View, address string, resp *kmsg.MetadataResponse, now time.Time) (int32, bool) {
+	listed := make([]routing.Broker, len(resp.Brokers))
+	for i, b := range resp.Brokers {
+		listed[i] = routing.Broker{ID: b.NodeID, Host: b.Host, Port: b.Port, Rack: orEmpty(b.Rack)}
+		if resp.Version < metadataWithRacks {
+			known, _ := s.topology.Brokers().ByID(b.NodeID)
+			listed[i].Rack = known.Rack
 		}
 	}
 	from, _ := s.topology.Brokers().ByAddress(address)

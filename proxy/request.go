@@ -89,7 +89,11 @@ func (c *conn) dispatch(size int) error {
 	if err := c.permit(&r); err != nil {
 		return err
 	}
-	if c.broker == nil || c.sasl.needsAttention(c.server) {
+	var greeting *kmsg.ApiVersionsRequest
+	if kmsg.Key(r.Key) == kmsg.ApiVersions {
+		greeting = c.readGreeting(&r)
+	}
+	if c.broker == nil || c.sasl.tentative || c.mustRenewLogin() {
 		if err := c.prepare(&r); err != nil {
 			return err
 		}
@@ -105,20 +109,17 @@ func (c *conn) dispatch(size int) error {
 	case kmsg.InitProducerID:
 		c.relayInitProducer(&r)
 	case kmsg.ApiVersions:
-		return c.relayAPIVersions(&r)
+		return c.relayAPIVersions(&r, greeting)
 	case kmsg.SASLHandshake:
 		return c.relayHandshake(&r)
 	case kmsg.SASLAuthenticate:
 		return c.relayToken(&r)
-	case kmsg.JoinGroup:
-		c.relayJoinGroup(&r)
-	case kmsg.ConsumerGroupHeartbeat:
-		c.relayGroupHeartbeat(&r)
-	case kmsg.Heartbeat:
-		c.note(r.who, consumes)
-		c.runErrand()
-		c.forward(&r, relayed)
-	case kmsg.ListOffsets, kmsg.OffsetFetch, kmsg.ShareFetch, kmsg.ShareGroupHeartbeat:
+	case kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.ConsumerGroupHeartbeat, kmsg.ShareGroupHeartbeat,
+		kmsg.OffsetCommit, kmsg.AddPartitionsToTxn:
+		return c.relayToCoordinator(&r)
+	case kmsg.FindCoordinator, kmsg.DescribeCluster:
+		c.relayLookup(&r)
+	case kmsg.ListOffsets, kmsg.OffsetFetch, kmsg.ShareFetch:
 		c.note(r.who, consumes)
 		c.forward(&r, relayed)
 	default:
@@ -155,7 +156,7 @@ func (c *conn) permit(r *request) error {
 	case key == kmsg.Fetch && r.Version >= wire.MinFetchVersion && r.size > c.server.cfg.Limits.DecodedBytes:
 		return failf(CauseDecodeLimit, "a Fetch request has %d bytes, and max-decoded-bytes allows %d", r.size, c.server.cfg.Limits.DecodedBytes)
 	case r.who.StandIn && key != kmsg.Fetch && key != kmsg.Metadata && !precedesLogin(key):
-		return errStandInRefuses
+		return closure{CloseStandInEnded}
 	case c.server.cfg.SNIRouting && c.endpoint.kind == anyBroker && key == kmsg.Produce:
 		return failf(CauseWrongBroker, "a write came under the server name %q, which names no broker: with sni-routing, clients must send the name they were given", clip(c.serverName))
 	}

@@ -18,8 +18,6 @@ func (c *conn) relayResponses() {
 		var err error
 		if from.Err() == nil {
 			err = c.relayResponse(size)
-		} else if !c.who.Load().Broker.Live && !from.SinkFailed() {
-			c.answerLostFetch()
 		}
 		if err != nil || from.Err() != nil {
 			c.endResponses(responseError(err, from))
@@ -93,12 +91,16 @@ func (c *conn) relayResponse(size int) error {
 
 // relayRareResponse relays the responses that are not walked in place.
 func (c *conn) relayRareResponse(p *pending) error {
-	switch kmsg.Key(p.key) {
-	case kmsg.Metadata:
+	switch key := kmsg.Key(p.key); {
+	case key == kmsg.Metadata:
 		return c.relayMetadataResponse(p)
-	case kmsg.ApiVersions:
+	case key == kmsg.ListOffsets && p.fate == learned:
+		return c.absorbEnds(p)
+	case p.fate == forConsumers:
+		return c.relayJoinResponse(p)
+	case key == kmsg.ApiVersions:
 		return rewrite(c, p, c.clampVersions)
-	case kmsg.SASLHandshake:
+	case key == kmsg.SASLHandshake:
 		return rewrite(c, p, c.noteHandshake)
 	}
 	return c.relayEndpoints(p)

@@ -1,13 +1,16 @@
 package proxy
 
 import (
-	"context"
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+
+	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
 // mechanism is what the proxy must know of a SASL mechanism to follow a login.
@@ -38,12 +41,6 @@ type saslState struct {
 	started bool
 	// tentative is set until the broker is known to be the one that the client wants.
 	tentative bool
-	// renewAt is the uptime at which the proxy must log in again, or zero.
-	renewAt int64
-}
-
-func (s *saslState) needsAttention(server *Server) bool {
-	return s.tentative || s.renewAt != 0 && int64(server.uptime()) >= s.renewAt
 }
 
 func precedesLogin(key kmsg.Key) bool {
@@ -63,14 +60,10 @@ func (c *conn) attendToLogin(r *request) error {
 		// The end of this login could not be told, so the first request waits instead.
 		return c.confirmBroker()
 	}
-	if !c.sasl.needsAttention(c.server) {
-		return nil
+	if c.mustRenewLogin() {
+		return c.renewLogin()
 	}
-	ctx, cancel := context.WithTimeout(c.server.ctx, c.server.cfg.Limits.HandshakeTimeout)
-	defer cancel()
-	renewIn, err := login(ctx, c, c.server.cfg.SASL, c.broker.dialled)
-	c.renewLoginIn(renewIn)
-	return err
+	return nil
 }
 
 func (c *conn) relayHandshake(r *request) error {
@@ -83,6 +76,7 @@ func (c *conn) relayHandshake(r *request) error {
 		c.sasl.mechanism, c.sasl.tokensLeft = &mechanisms[i], mechanisms[i].tokens
 	}
 	c.sasl.raw = r.Version == 0
+	c.awaitStep(nextStepWithin)
 	switch {
 	case c.answersLogins():
 		return c.answerHandshake(r)
@@ -129,6 +123,11 @@ func (c *conn) relayToken(r *request) error {
 	last := c.sasl.tokensLeft == 1
 	c.sasl.tokensLeft -= min(c.sasl.tokensLeft, 1)
 	c.sasl.raw = c.sasl.raw && !last
+	if last {
+		defer c.awaitStep(0)
+	} else {
+		c.awaitStep(nextStepWithin)
+	}
 	switch {
 	case c.answersLogins() && !last:
 		return failf(CauseSASL, "a SASL token came with no handshake")
@@ -147,10 +146,29 @@ func (c *conn) relayToken(r *request) error {
 	if err != nil || reply == nil {
 		return err
 	}
-	if err := c.confirmBroker(); err != nil {
+	err = c.confirmBroker()
+	if f, failed := errors.AsType[failure](err); failed && f.cause == CauseWrongBroker && !c.library().Has(library.RetriesLogin) {
+		return cmp.Or(c.answerExpired(r, reply), err)
+	}
+	if err != nil {
 		return err
 	}
 	return c.answer(reply)
+}
+
+// answerExpired finishes a login at the wrong broker, since a close in its place is fatal to some
+// libraries. The session that it grants is already over, so the client sends nothing under it.
+func (c *conn) answerExpired(r *request, reply []byte) error {
+	const versionWithLifetime = 1
+	if r.Key == rawToken || r.Version < versionWithLifetime {
+		return nil
+	}
+	decoded, head, err := decodeResponse(reply, r.Key, r.Version)
+	if resp, ok := decoded.(*kmsg.SASLAuthenticateResponse); ok {
+		resp.SessionLifetimeMillis = 1
+		return c.answer(appendBody(slices.Clone(head), resp))
+	}
+	return err
 }
 
 // loginRefused reads the last reply of a login, while the request goroutine waits for it.
@@ -166,6 +184,13 @@ func (c *conn) loginRefused(p *pending, frame []byte) bool {
 	}
 	// OAUTHBEARER refuses with a challenge.
 	return c.sasl.mechanism.name == "OAUTHBEARER" && len(token) > 0
+}
+
+// noteServed takes a response to a request that needs a login where there is one.
+func (c *conn) noteServed() {
+	if s := c.server; !c.handshakeAccepted.Load() && s.scout.needsLogin.CompareAndSwap(true, false) {
+		s.log.Info("the brokers no longer ask for SASL")
+	}
 }
 
 func (c *conn) noteHandshake(resp *kmsg.SASLHandshakeResponse) {

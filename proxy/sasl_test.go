@@ -66,7 +66,7 @@ func TestRefusedLoginReachesTheClient(t *testing.T) {
 	t.Parallel()
 	f := newScripted(t, scriptedOptions{sasl: true}).front()
 	// On a broker's port of a cold proxy, this is the reply that is withheld.
-	for _, c := range []*client{f.bootstrap(), f.broker(1)} {
+	for _, c := range []*client{f.bootstrap(), f.consumer(1)} {
 		c.sendLogin(1, "wrong")
 		equal(t, "error", c.loginError(), kerr.SaslAuthenticationFailed.Code)
 		c.wantClosed()
@@ -77,7 +77,7 @@ func TestRefusedLoginReachesTheClient(t *testing.T) {
 func TestClientLogsInAgainMidStream(t *testing.T) {
 	t.Parallel()
 	brokers := newScripted(t, scriptedOptions{sasl: true})
-	c := brokers.front(inZone("az2")).broker(0).login(1, goodToken)
+	c := brokers.front(inZone("az2")).consumer(0).login(1, goodToken)
 	sent := c.send(fetch(16), &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"},
 		&kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte(goodToken)}, produce(1, noise(1, 1<<20)))
 	for _, request := range sent {
@@ -91,7 +91,7 @@ func TestColdProxyKeepsALoginMadeAtTheRightBroker(t *testing.T) {
 	t.Parallel()
 	eachHandshakeVersion(t, func(t *testing.T, version int16) {
 		brokers := newScripted(t, scriptedOptions{sasl: true})
-		equal(t, "node", brokers.front().broker(0).login(version, goodToken).reaches(brokers), 0)
+		equal(t, "node", brokers.front().consumer(0).login(version, goodToken).reaches(brokers), 0)
 	})
 }
 
@@ -100,7 +100,7 @@ func TestColdProxyNeverFinishesALoginAtTheWrongBroker(t *testing.T) {
 	eachHandshakeVersion(t, func(t *testing.T, version int16) {
 		brokers := newScripted(t, scriptedOptions{sasl: true})
 		f := brokers.front()
-		c := f.broker(2)
+		c := f.consumer(2)
 		c.sendLogin(version, goodToken)
 		_, _ = c.Write(requestFrame(9, c.id, produce(0, nil)))
 		c.wantClosed()
@@ -114,9 +114,9 @@ func TestOldAddressIsConfirmedBeforeALoginFinishes(t *testing.T) {
 	t.Parallel()
 	brokers := newScripted(t, scriptedOptions{sasl: true})
 	f := brokers.front()
-	f.broker(0).login(1, goodToken).reaches(brokers)
+	f.consumer(0).login(1, goodToken).reaches(brokers)
 	f.MisrememberBrokers()
-	c := f.broker(0)
+	c := f.consumer(0)
 	c.sendLogin(1, goodToken)
 	c.wantClosed()
 	equal(t, "node on the next try", f.broker(0).login(1, goodToken).reaches(brokers), 0)
@@ -136,7 +136,7 @@ func TestColdProxyGivesUpOnABrokerThatStopsAnswering(t *testing.T) {
 		brokers := newScripted(t, scriptedOptions{sasl: true})
 		brokers.on(func(c *call) bool { return c.key == unanswered })
 		f := brokers.front(limited(test.limits))
-		c := f.broker(0)
+		c := f.consumer(0)
 		c.sendLogin(1, goodToken)
 		c.wantClosed()
 		f.wantFailure(test.cause, test.says)
@@ -146,7 +146,7 @@ func TestColdProxyGivesUpOnABrokerThatStopsAnswering(t *testing.T) {
 func TestClientThatLeavesInsideItsLastTokenIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	f := newScripted(t, scriptedOptions{sasl: true}).front()
-	c := f.broker(0)
+	c := f.consumer(0)
 	c.handshake(0, "PLAIN")
 	c.write(sized([]byte(goodToken))[:8])
 	c.closeWrite()

@@ -12,11 +12,11 @@ import (
 func TestOnlyAConsumerFromAnotherZoneIsSentHome(t *testing.T) {
 	t.Parallel()
 	_, f := setup(t, inZone("az1"), func(cfg *proxy.Config) { cfg.SendHomeAfter = time.Millisecond })
-	kafkaJS := fetch(11)
-	kafkaJS.SessionEpoch = -1
 	visit := func(id string, reqs ...kmsg.Request) *client {
 		c := f.broker(1)
-		c.id = id
+		if c.id = id; id != "automq_az=az2&stranger" {
+			c.as(java)
+		}
 		for _, req := range reqs {
 			c.ask(req)
 		}
@@ -26,7 +26,7 @@ func TestOnlyAConsumerFromAnotherZoneIsSentHome(t *testing.T) {
 		visit("automq_az=az1&at-home", fetch(16)),
 		visit("automq_az=az2&producer", produce(-1, nil)),
 		visit("automq_az=az2&both", produce(-1, nil), fetch(16)),
-		visit("automq_az=az2&kafkajs", kafkaJS),
+		visit("automq_az=az2&stranger", fetch(16)),
 		visit("automq_az=az2&consumer", requestAt(kmsg.Heartbeat, 4)),
 	}
 	// By the second close, a whole sweep has seen all the others.
@@ -37,5 +37,6 @@ func TestOnlyAConsumerFromAnotherZoneIsSentHome(t *testing.T) {
 		c.brokers()
 	}
 	equal(t, "sent home", f.Snapshot().Events[proxy.EventSentHome], 2)
+	f.wantCloses(proxy.CloseSentHome, 2)
 	f.wantNoFailure()
 }

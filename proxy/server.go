@@ -42,6 +42,7 @@ type Server struct {
 	settings atomic.Pointer[settings]
 
 	topology *routing.Topology
+	ports    atomic.Pointer[portPlan]
 	dialer   *dialer
 	scout    scout
 	clients  *clients
@@ -60,8 +61,12 @@ type Server struct {
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 	unready atomic.Bool
-	// swept and reached are times since started.
-	swept, reached atomic.Int64
+	// swept, reached and used are times since started.
+	swept, reached, used atomic.Int64
+	brokerConnections    atomic.Int64
+	safeToStop           atomic.Bool
+	// renewalRefused is set once a broker has refused to renew a login that it had accepted.
+	renewalRefused atomic.Bool
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{}
@@ -145,7 +150,7 @@ func (s *Server) Drain(ctx context.Context) error {
 	defer s.stop()
 	s.Unready()
 	for _, c := range s.stopAccepting() {
-		c.drain()
+		c.startDrain(CloseShutdown)
 	}
 	poll := time.NewTicker(20 * time.Millisecond)
 	defer poll.Stop()

@@ -64,7 +64,7 @@ func TestPortInUseIsNamed(t *testing.T) {
 func TestReloadAppliesToOpenConnections(t *testing.T) {
 	t.Parallel()
 	_, f := setup(t)
-	c := f.broker(0)
+	c := f.consumer(0)
 	equal(t, "hint with no zone", c.fetch(fetch(16)).PreferredReadReplica, -1)
 	must(t, f.Reload(proxy.Settings{
 		Policy:    routing.Policy{Rules: rules(t, "east-c@127.0.0.0/8"), Aliases: map[string]string{"east-c": "az3"}},
@@ -79,11 +79,11 @@ func TestReloadAppliesToOpenConnections(t *testing.T) {
 func TestObserveReturnsSteeredConsumers(t *testing.T) {
 	t.Parallel()
 	_, f := setup(t, inZone("az2"))
-	c := f.broker(1)
+	c := f.consumer(1)
 	equal(t, "hint while steering", c.fetch(fetch(16)).PreferredReadReplica, -1)
 	must(t, f.Reload(proxy.Settings{Policy: routing.Policy{OwnZone: "az2", Mode: routing.Observe}}))
 	equal(t, "follower's hint", c.fetch(fetch(16)).PreferredReadReplica, 0)
-	equal(t, "leader's hint", f.broker(0).fetch(fetch(16)).PreferredReadReplica, -1)
+	equal(t, "leader's hint", f.consumer(0).fetch(fetch(16)).PreferredReadReplica, -1)
 }
 
 func TestBypassSendsClientsAway(t *testing.T) {

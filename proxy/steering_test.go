@@ -14,8 +14,7 @@ func TestRefreshGoesJustAheadOfAFetchAndIsSwallowed(t *testing.T) {
 	t.Parallel()
 	for version := int16(11); version <= fetch(0).MaxVersion(); version++ {
 		brokers, f := setup(t, inZone("az3"))
-		c, req := f.broker(0), fetch(version)
-		req.SessionEpoch = 0 // without a session, v11 would be taken for KafkaJS
+		c, req := f.consumer(0), fetch(version)
 		for i, sent := range c.send(req, req, req) {
 			got := c.receive(sent).(*kmsg.FetchResponse).Topics[0].Partitions[0]
 			equal(t, "records", string(got.RecordBatches), "records")
@@ -23,12 +22,16 @@ func TestRefreshGoesJustAheadOfAFetchAndIsSwallowed(t *testing.T) {
 			equal(t, "hint", got.PreferredReadReplica, []int32{2, -1, -1}[i])
 		}
 		calls := brokers.matching(func(c *call) bool { return c.clientID == "app" })
-		equalLists(t, "requests", keysOf(calls), kmsg.Metadata, kmsg.Fetch, kmsg.Fetch, kmsg.Fetch)
-		refresh := calls[0].req.(*kmsg.MetadataRequest)
+		equalLists(t, "requests", keysOf(calls), kmsg.ApiVersions, kmsg.Metadata, kmsg.Fetch, kmsg.Fetch, kmsg.Fetch)
+		refresh := calls[1].req.(*kmsg.MetadataRequest)
 		equal(t, "creates topics", refresh.AllowAutoTopicCreation, false)
 		equal(t, "asks for the fetched topic alone", len(refresh.Topics) == 1 &&
 			(refresh.Topics[0].TopicID == topicID || *refresh.Topics[0].Topic == topicName), true)
 	}
+}
+
+func viaHint(cfg *proxy.Config) {
+	cfg.Settings.Policy.Overrides = []routing.Override{{Via: routing.ViaHint}}
 }
 
 func keysOf(calls []*call) (keys []kmsg.Key) {
@@ -44,10 +47,10 @@ func TestOutOfRangeReachesTheClientOnlyFromTheLeader(t *testing.T) {
 	refusal := fetched(16, nil)
 	refusal.Topics[0].Partitions[0].ErrorCode = kerr.OffsetOutOfRange.Code
 	brokers.on(answering(refusal.Key(), refusal))
-	follower := f.broker(1).fetch(fetch(16))
+	follower := f.consumer(1).fetch(fetch(16))
 	equal(t, "follower's error", follower.ErrorCode, 0)
 	equal(t, "follower's hint", follower.PreferredReadReplica, 0)
-	equal(t, "leader's error", f.broker(0).fetch(fetch(16)).ErrorCode, kerr.OffsetOutOfRange.Code)
+	equal(t, "leader's error", f.consumer(0).fetch(fetch(16)).ErrorCode, kerr.OffsetOutOfRange.Code)
 }
 
 func TestHungFollowerIsFoundOut(t *testing.T) {
@@ -57,9 +60,12 @@ func TestHungFollowerIsFoundOut(t *testing.T) {
 			t.Parallel()
 			brokers := newScripted(t, scriptedOptions{sasl: sasl})
 			f := brokers.front(inZone("az2"))
-			coordinator, c := f.broker(0), f.broker(1)
+			coordinator := f.consumer(0)
 			if sasl {
 				coordinator.login(1, goodToken)
+			}
+			c := f.consumer(1)
+			if sasl {
 				c.login(1, goodToken)
 			}
 			// The first fetch shows the partition, and a later one that it is read from a follower.
@@ -74,19 +80,18 @@ func TestHungFollowerIsFoundOut(t *testing.T) {
 				return !f.Snapshot().Brokers[1].Live
 			})
 			c.wantClosed()
+			f.wantCloses(proxy.CloseBrokerGone, 1)
 		})
 	}
 }
 
 func TestHintNamesOnlyABrokerThatTheClientCanFind(t *testing.T) {
 	t.Parallel()
-	for library, hint := range map[[2]string]int32{{"kgo", "v1.21.0"}: -1, {"kgo", "v1.22.5"}: 1, {"apache-kafka-java", "4.0.0"}: 1, {"other", "1"}: -1} {
+	for library, hint := range map[software]int32{{"kgo", "v1.21.0"}: -1, {"kgo", "v1.22.5"}: 1, {"apache-kafka-java", "4.0.0"}: 1, {"other", "1"}: -1} {
 		brokers := newScripted(t, scriptedOptions{ids: []int32{0}})
 		// A backlog is hinted at once, whatever the library.
 		brokers.on(answering(kmsg.Fetch.Int16(), fetched(16, noise(1, 1<<20))))
-		f := brokers.front(inZone("az2"))
-		c := f.broker(0)
-		c.ask(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: library[0], ClientSoftwareVersion: library[1]})
+		c := brokers.front(inZone("az2"), viaHint).broker(0).as(library)
 		c.brokers()
 		brokers.add(1)
 		equal(t, library[0]+library[1], c.fetch(fetch(16)).PreferredReadReplica, hint)
@@ -100,7 +105,7 @@ func TestHintNamesOnlyABrokerThatTheClientCanFind(t *testing.T) {
 func TestSessionFromAnotherConnectionIsBrokenOnce(t *testing.T) {
 	t.Parallel()
 	brokers, f := setup(t, inZone("az1"))
-	c, req := f.broker(0), fetch(16)
+	c, req := f.consumer(0), fetch(16)
 	req.SessionID, req.SessionEpoch = 9, 5
 	c.ask(req)
 	c.ask(req)
@@ -113,7 +118,7 @@ func TestReplicasFetchIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	for _, version := range []int16{12, 17} {
 		brokers, f := setup(t, inZone("az2"))
-		c, req := f.broker(0), fetch(version)
+		c, req := f.consumer(0), fetch(version)
 		req.Rack, req.SessionEpoch = "az3", 5
 		if version < 15 {
 			req.ReplicaID = 7
@@ -121,7 +126,7 @@ func TestReplicasFetchIsLeftAlone(t *testing.T) {
 			req.ReplicaState.ID = 7
 		}
 		equal(t, "hint", c.fetch(req).PreferredReadReplica, -1)
-		equal(t, "request", string(brokers.seen(kmsg.Fetch)[0].frame), string(requestFrame(1, c.id, req)))
+		equal(t, "request", string(brokers.seen(kmsg.Fetch)[0].frame), string(requestFrame(c.sent, c.id, req)))
 	}
 }
 
@@ -160,7 +165,7 @@ func TestBytesThroughAProxyInTheWrongZoneAreCounted(t *testing.T) {
 func TestClientsMetadataTeachesWhoLeadsATopicThatIsRead(t *testing.T) {
 	t.Parallel()
 	brokers, f := setup(t, inZone("az2"))
-	follower := f.broker(1)
+	follower := f.consumer(1)
 	follower.fetch(fetch(16))
 	moved := brokers.metadata(metadata())
 	p := &moved.Topics[0].Partitions[0]

@@ -1,13 +1,13 @@
 package proxy
 
 import (
-	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
 const (
@@ -20,17 +20,8 @@ const (
 	silenceLimit = 10 * time.Minute
 	// goodbyeGrace is how long a client has to notice that it was drained.
 	goodbyeGrace = 5 * time.Second
-	// bypassAfter lets a client ask for the real addresses before it is made to use them.
-	bypassAfter = 2 * time.Second
-	// returnWithin is several fetches of a slow consumer.
-	returnWithin = 30 * time.Second
 	// standInLasts bounds a stand-in for a broker that is listed, and may be in reach again.
 	standInLasts = 15 * time.Second
-)
-
-var (
-	errSilent    = errors.New("the client never sent a request")
-	errLingering = errors.New("the connection was half-closed for too long")
 )
 
 // watch is how long each thing has stayed the same on a connection. Sampling it
@@ -45,7 +36,9 @@ type watch struct {
 	// records counts the partitions that came with records.
 	records                                      uint32
 	request, response, answer, delivery, closing steady
-	bypass, grace, holdUp                        steady
+	bypass, grace, holdUp, lull                  steady
+	// answeredBefore is the count of responses when a bootstrap connection was last excused from bypass.
+	answeredBefore uint32
 }
 
 // steady times how long a counter has kept its value while a condition held.
@@ -68,11 +61,17 @@ func (s *Server) sweepUntilStopped() {
 		case <-s.ctx.Done():
 			return
 		case now := <-tick.C:
+			brokerConnections := 0
 			for _, c := range s.openConns() {
 				if err := c.sweep(now); err != nil {
 					c.abort(err)
 				}
+				// The endpoint is final once there is an identity. A health check never has one.
+				if c.who.Load() != nil && c.endpoint.kind != anyBroker {
+					brokerConnections++
+				}
 			}
+			s.watchBypass(brokerConnections)
 			if s.sweeps.Add(1)%40 == 0 {
 				s.pipes.Trim()
 			}
@@ -90,18 +89,18 @@ func (c *conn) sweep(now time.Time) error {
 	}
 	limits, w := &c.server.cfg.Limits, &c.watch
 	age := now.Sub(c.server.started) - c.opened
-	c.sayGoodbye()
-	if w.closing.sample(c.saidGoodbye || w.requestsEnded, c.inFlight.answered) > limits.StallTimeout {
-		return errLingering
+	c.advanceDrain()
+	if w.closing.sample(c.drain.saidGoodbye || w.requestsEnded, c.inFlight.answered) > limits.StallTimeout {
+		return closure{CloseLingering}
 	}
 	// While the broker is slow, writes from before the goodbye may still be unread.
-	if wait, _ := c.fromClient.Waiting(); w.grace.sample(c.saidGoodbye && !w.requestsEnded && wait != wire.WaitSink, 0) > goodbyeGrace {
+	if wait, _ := c.fromClient.Waiting(); w.grace.sample(c.drain.saidGoodbye && !w.requestsEnded && wait != wire.WaitSink, 0) > goodbyeGrace {
 		// Unlike an abort, this lets all that was read be delivered.
 		go func() { _ = c.client.Close() }()
 	}
 	if c.broker == nil {
 		if age > silenceLimit {
-			return errSilent
+			return closure{CloseSilent}
 		}
 		return stalled(&w.request, c.fromClient, min(limits.HandshakeTimeout, limits.StallTimeout), "client", "broker")
 	}
@@ -117,32 +116,26 @@ func (c *conn) sweep(now time.Time) error {
 	}
 	who := c.renewIdentity()
 	brokerIsBack := who.Broker.Live && (who.Broker.Since.After(now.Add(-age)) || age > standInLasts)
-	if c.standIn && brokerIsBack || w.bypass.sample(who.Mode == routing.Bypass && c.endpoint.kind != anyBroker, 0) > c.bypassDelay() {
-		c.draining = true
+	if c.standIn && brokerIsBack {
+		c.drainLocked(CloseStandInEnded)
 	}
-	if after := c.server.cfg.SendHomeAfter; after > 0 && age > after && !c.draining && c.maySendHome(who) {
+	if after := c.server.cfg.SendHomeAfter; after > 0 && age > after && !c.drain.started && c.maySendHome(who) {
 		c.server.totals.events[EventSentHome].Add(1)
-		c.draining = true
+		c.drainLocked(CloseSentHome)
 	}
-	c.watchBroker(who, now)
-	return nil
+	if c.loginRunsOut() {
+		c.drainLocked(CloseLoginExpiring)
+	}
+	c.sendAway(who, age)
+	return c.watchBroker(who, now)
 }
 
 // maySendHome picks out a consumer that failed over to this zone, where it would stay for good.
-// A producer may be set never to retry, and KafkaJS can repeat records when it restarts.
+// A producer may be set never to retry.
 func (c *conn) maySendHome(who *identity) bool {
 	own := who.proxyZone()
 	astray := who.Mode == routing.Steer && who.Zone != "" && own != "" && who.Zone != own
-	return astray && c.watch.fetched && !who.client.does(produces) && (c.consumer == nil || c.consumer.Fetcher != routing.KafkaJS)
-}
-
-// bypassDelay gives KafkaJS time to be returned to the leader. Its lease on a
-// follower would otherwise run out under a fetch, and repeat records.
-func (c *conn) bypassDelay() time.Duration {
-	if c.consumer != nil && c.consumer.Fetcher == routing.KafkaJS && c.consumer.Following() {
-		return returnWithin
-	}
-	return bypassAfter
+	return astray && c.watch.fetched && !who.client.does(produces) && c.library().Has(library.Redials)
 }
 
 func stalled(s *steady, stream *wire.Stream, limit time.Duration, from, to string) error {
@@ -157,14 +150,14 @@ func stalled(s *steady, stream *wire.Stream, limit time.Duration, from, to strin
 }
 
 // watchBroker notices a broker that hangs or is cut off. Its own word cannot show that.
-func (c *conn) watchBroker(who *identity, now time.Time) {
+func (c *conn) watchBroker(who *identity, now time.Time) error {
 	w, q, topology := &c.watch, &c.inFlight, c.server.topology
 	if q.answered != w.answer.value {
 		c.server.noteReached()
 	}
 	wait, _ := c.broker.stream.Waiting()
 	// A write is left to the producer's own timeout, and a join may rightly take minutes.
-	owed := q.count > 0 && wait != wire.WaitSink && q.ring[q.head].key != int16(kmsg.Produce) && q.ring[q.head].key != int16(kmsg.JoinGroup)
+	owed := q.count > 0 && wait != wire.WaitSink && q.ring[q.head].key != int16(kmsg.Produce) && !isRebalance(kmsg.Key(q.ring[q.head].key))
 	unanswered := w.answer.sample(owed, q.answered)
 	following := c.consumer != nil && c.consumer.Following() && !c.standIn
 	quiet := w.delivery.sample(following, w.records)
@@ -172,8 +165,7 @@ func (c *conn) watchBroker(who *identity, now time.Time) {
 	switch {
 	case !known:
 	case !serving.Live && unanswered >= time.Second && !c.server.cfg.Backend.AnyBroker:
-		// This ends the responses, whose goroutine has the last word to the client.
-		go func() { _ = c.broker.socket.Close() }()
+		return closure{CloseBrokerGone}
 	case following && unanswered > w.longPoll+hungAfter:
 		topology.Suspect(serving.ID, now.Add(hungLasts))
 		fallthrough
@@ -182,4 +174,5 @@ func (c *conn) watchBroker(who *identity, now time.Time) {
 			c.server.scout.checkOn(serving.ID)
 		}
 	}
+	return nil
 }

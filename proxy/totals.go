@@ -20,6 +20,7 @@ type totals struct {
 	connections [routing.NumSources]atomic.Uint64
 	events      [NumEvents]atomic.Uint64
 	failures    [NumCauses]atomic.Uint64
+	closes      [NumCloseReasons]atomic.Uint64
 	latency     [NumRequestKinds]histogram
 
 	mu      sync.Mutex
@@ -84,10 +85,12 @@ func (s *Server) Snapshot() Snapshot {
 		Started: s.started, Settings: current.Settings, Backend: cmp.Or(s.cfg.Backend.Name, "kafka"),
 		ProxyZone: current.Policy.Rack(current.Policy.OwnZone), OpenConnections: len(conns),
 		Brokers: s.brokerStatus(), Clients: s.clients.costliest(),
+		BrokerConnections: int(s.brokerConnections.Load()), SafeToStop: s.safeToStop.Load(),
 	}
 	load(snap.Connections[:], t.connections[:])
 	load(snap.Events[:], t.events[:])
 	load(snap.Failures[:], t.failures[:])
+	load(snap.Closes[:], t.closes[:])
 	for kind := range t.latency {
 		load(snap.Latency[kind].Buckets[:], t.latency[kind].buckets[:])
 		snap.Latency[kind].Sum = time.Duration(t.latency[kind].sum.Load())
@@ -111,8 +114,8 @@ func (s *Server) brokerStatus() (all []BrokerStatus) {
 			_, status.Port, _ = splitHostPort(cmp.Or(m.Advertise, m.Listen))
 		} else if s.cfg.SNIRouting {
 			status.Port = addrPort(s.Addr()).Port()
-		} else if s.cfg.BrokerPorts.Len() > 0 {
-			status.Port = s.cfg.BrokerPorts.Port(b.ID)
+		} else {
+			status.Port = s.portOf(b.ID)
 		}
 		all = append(all, status)
 	}

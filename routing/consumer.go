@@ -1,16 +1,14 @@
 package routing
 
-import "time"
+import (
+	"slices"
+	"time"
 
+	"github.com/zoneproxy/zoneproxy/routing/library"
+)
+
+// These bound one connection's state. What is past them is not steered.
 const (
-	// planEvery spaces the checks that visit all of a connection's partitions.
-	planEvery = 250 * time.Millisecond
-	// quietWait bounds a long poll on a follower: nothing can be learned or returned
-	// until the poll ends. It also spaces refreshes on one that has stopped giving records.
-	quietWait = time.Second
-	// forgetTopicAfter is longer than the longest hold.
-	forgetTopicAfter = 10 * time.Minute
-	// These bound one connection's state. What is past them is not steered.
 	maxTopicsPerConsumer     = 20_000
 	maxPartitionsPerConsumer = 200_000
 )
@@ -26,32 +24,70 @@ type Situation struct {
 	Resolution
 	// Rack is the client's own client.rack, with aliases applied.
 	Rack string
-	// Knows reports whether the client is safe to be sent to a broker.
-	Knows func(b Broker, now time.Time) bool
+	// Shown reports whether the client has seen a broker in Metadata.
+	Shown func(b Broker, now time.Time) bool
+	// Quota is shared by all of the client's connections.
+	Quota *Quota
 	// Exempt, unless nil, names topics that have no followers to steer to.
 	Exempt func(topic string) bool
 }
 
-// Consumer steers the fetches of one connection. It is not safe for concurrent use.
-type Consumer struct {
-	// Fetcher is the library behind the connection.
-	Fetcher Fetcher
+// Crossing gives Local for a same-zone connection. For any other it gives the
+// reason that applies to all of the client's bytes, or else otherwise.
+func (s *Situation) Crossing(otherwise Reason) Reason {
+	switch {
+	case s.Zone == "":
+		return NoZone
+	case s.Broker.Rack == s.Zone && !s.StandIn:
+		return Local
+	case !slices.Contains(s.Brokers.LiveRacks(), s.Zone):
+		return NoBroker
+	}
+	return otherwise
+}
 
-	situation  Situation
+// MayHint reports whether a client with this library may be sent to a follower.
+func (r Resolution) MayHint(traits library.Traits) bool {
+	return traits.Has(library.FollowsHints) || r.Via == ViaHint
+}
+
+// Consumer steers the fetches of one connection. It is not safe for concurrent use.
+//
+// A request is given to Begin, Topic, Reads, Forgets and Plan, in that order,
+// and a response to Topic and Steer.
+type Consumer struct {
+	situation Situation
+	library   library.Traits
+	// managed is set for good once the client may be hinted. Until then it cannot
+	// be on a follower by the proxy's doing, and its fetches are only counted.
+	managed bool
+
 	topics     map[TopicKey]*FetchedTopic
 	partitions int
-	started    bool
+	// session counts the full fetches, each of which starts the set of partitions anew.
+	session     uint32
+	incremental bool
+	started     bool
 	// bounced is set for good once a hint has failed on this connection.
 	bounced   bool
 	following bool
+	// misplaced is set while this broker is the wrong one to follow from, however healthy.
+	misplaced bool
 	// delivered is set if the last response had records.
 	delivered bool
 	// hurried is set while a return waits for a response to carry it.
 	hurried bool
-	// moveDeferred is set while a move waits for a response without records.
-	moveDeferred bool
+	// resync is set while the broker's session holds a partition that is withheld for nothing.
+	resync bool
+	// masked is set if the last response hid an error, and maskedBefore if the one before did.
+	masked, maskedBefore bool
+	// sentRack is the rack that the broker saw in the last request.
+	sentRack string
 	// fetched is the time of the last request, and planned of the last review.
 	fetched, planned time.Time
+
+	beginning []partitionRef
+	endsAsked map[string]*FetchedTopic
 }
 
 // FetchedTopic is one topic as one connection reads it.
@@ -59,12 +95,28 @@ type FetchedTopic struct {
 	key        TopicKey
 	shared     *topic
 	partitions map[int32]*fetchedPartition
-	inSession  bool
 	used       time.Time
-	asked      time.Time
-	answered   bool
+	// asked is the time of the last refresh, and answered that of the last one answered.
+	asked, answered time.Time
 	// doubted is when an error last put the topic's leaders in doubt.
 	doubted time.Time
+	// undescribed is set while a read waits to learn who leads.
+	undescribed bool
+}
+
+type fetchedPartition struct {
+	// session is the Consumer's while the partition is in it, and offset is the last one asked for.
+	session uint32
+	offset  int64
+	// reading is set while the client was not told to go elsewhere.
+	reading bool
+	// withheld is set if the broker was asked to refuse the partition, so that a move comes with no records.
+	withheld bool
+	erred    bool
+
+	hint    hintState
+	returns returnState
+	end     endState
 }
 
 // Update sets the situation, and must come before any other call.
@@ -72,6 +124,13 @@ func (c *Consumer) Update(s Situation) {
 	if s.View != c.situation.View {
 		c.Close()
 		c.started = false
+	}
+	if s.Resolution != c.situation.Resolution {
+		for _, t := range c.topics {
+			for _, state := range t.partitions {
+				state.returns = returnState{}
+			}
+		}
 	}
 	c.situation, c.planned = s, time.Time{}
 }
@@ -97,7 +156,7 @@ func (c *Consumer) Topic(name []byte, id [16]byte, now time.Time) *FetchedTopic 
 			return nil
 		}
 	}
-	t.inSession, t.used = true, now
+	t.used = now
 	return t
 }
 
@@ -119,117 +178,45 @@ func (c *Consumer) addTopic(name []byte, id [16]byte) *FetchedTopic {
 	return c.topics[key]
 }
 
-// Fetch is what a request says of itself.
-type Fetch struct {
-	Incremental bool
-	MaxWait     time.Duration
-	// Batching is set if the broker is to wait for more than the first record.
-	Batching bool
+// track gives a partition's state, which it adds if there is room.
+func (c *Consumer) track(t *FetchedTopic, index int32) *fetchedPartition {
+	if t == nil {
+		return nil
+	}
+	state := t.partitions[index]
+	if state == nil && c.partitions < maxPartitionsPerConsumer {
+		state = &fetchedPartition{}
+		t.partitions[index] = state
+		c.partitions++
+	}
+	return state
 }
 
-// FetchPlan is what to do with a Fetch request.
-type FetchPlan struct {
-	// Refresh lists topics to ask this broker about, just ahead of the request.
-	Refresh []TopicKey
-	// ForceFull asks for the fetch session to be broken, so that quiet partitions show.
-	ForceFull bool
-	// AnswerEmpty asks for the request to be answered without the broker, with
-	// no records and what Steer says of each partition.
-	AnswerEmpty bool
-	// MaxWait is the longest that the broker may hold the request.
-	MaxWait time.Duration
-	// Rack is the rack to send, if SetRack.
-	Rack    string
-	SetRack bool
+// partition gives nil until Metadata has described it.
+func (t *FetchedTopic) partition(index int32) *Partition {
+	info := t.shared.info.Load()
+	if info == nil || index < 0 || int(index) >= len(info.Partitions) {
+		return nil
+	}
+	return &info.Partitions[index]
 }
 
-// Plan decides on a request whose topics were just given to Topic with the same now.
-func (c *Consumer) Plan(f Fetch, now time.Time) (plan FetchPlan) {
-	returnDue := c.situation.StandIn && !c.started
-	// A session can outlive its connection, and its partitions are then unknown here.
-	plan.ForceFull = f.Incremental && !c.started
-	c.started, c.fetched = true, now
-	if now.Sub(c.planned) >= planEvery {
-		c.planned = now
-		returnDue = c.review(f.Incremental, &plan, now) || returnDue
-	}
-	if returnDue {
-		plan.ForceFull, c.hurried = f.Incremental, true
-	}
-	switch plan.MaxWait = f.MaxWait; {
-	case plan.ForceFull:
-		// The broker refuses this one at once; it is the next that must not wait.
-	case c.hurried:
-		plan.MaxWait, c.hurried = 0, false
-	case c.onQuietFollower(), c.following && !f.Batching:
-		// While records flow, a shorter wait would make a batching client's responses smaller.
-		plan.MaxWait = min(f.MaxWait, quietWait)
-	}
-	plan.AnswerEmpty = c.moveDeferred && c.Fetcher == KafkaJS
-	c.moveDeferred, c.delivered = false, false
-	plan.Rack, plan.SetRack = c.rack()
-	return plan
+func (c *Consumer) exempt(t *FetchedTopic) bool {
+	info := t.shared.info.Load()
+	return c.situation.Exempt != nil && info != nil && c.situation.Exempt(info.Name)
 }
 
-func (c *Consumer) onQuietFollower() bool { return c.following && !c.delivered }
-
-func (c *Consumer) review(incremental bool, plan *FetchPlan, now time.Time) (returnDue bool) {
-	every := refreshEvery
-	if c.onQuietFollower() {
-		every = quietWait
-	}
-	c.following = false
-	for key, t := range c.topics {
-		if !incremental && !t.used.Equal(now) {
-			t.inSession = false
-		}
-		if !t.inSession {
-			if now.Sub(t.used) > forgetTopicAfter {
-				c.forget(key)
-			}
-			continue
-		}
-		inDoubt := t.asked.Before(t.doubted) || now.Sub(t.doubted) < doubtLasts && now.Sub(t.asked) >= planEvery
-		if inDoubt || c.situation.View.claimRefresh(t.shared, c.situation.Broker.ID, every, now) {
-			t.asked = now
-			plan.Refresh = append(plan.Refresh, key)
-		}
-		for index, state := range t.partitions {
-			p, known := c.partition(t, index)
-			if !state.reading || !known || p.Leader == c.situation.Broker.ID {
-				continue
-			}
-			c.following = true
-			if c.mustReturn(p, now) {
-				// If the client still wants it, the full fetch shows it again.
-				state.reading, returnDue = false, true
-			}
-		}
-	}
-	return returnDue
+// steering reports whether the client is to be in its zone.
+func (c *Consumer) steering() bool {
+	s := &c.situation
+	return s.Mode == Steer && s.Zone != "" && s.MayHint(c.library)
 }
 
-// Refreshed notes that the broker has answered the last Plan's Refresh.
-func (c *Consumer) Refreshed() {
-	for _, t := range c.topics {
-		t.answered = !t.asked.IsZero()
-	}
+// knows reports whether it is safe to name b: some libraries are stranded by a
+// broker that their Metadata lacks.
+func (c *Consumer) knows(b Broker, now time.Time) bool {
+	return c.library.Has(library.LooksUpBrokers) || c.situation.Shown(b, now)
 }
 
 // Following reports whether the connection reads any partition from a follower.
 func (c *Consumer) Following() bool { return c.following }
-
-// rack keeps a broker's own replica selector from working against the proxy.
-func (c *Consumer) rack() (string, bool) {
-	s := &c.situation
-	switch {
-	case s.Mode != Steer || s.Zone == "" || s.StandIn:
-		return "", false
-	case s.Broker.Rack == s.Zone:
-		// Some backends serve follower reads only to a request with their rack.
-		return s.Zone, true
-	default:
-		// A selector withholds the records along with its hint.
-		return "", s.Rack != s.Zone || c.bounced
-	}
-}

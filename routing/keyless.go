@@ -1,10 +1,11 @@
 package routing
 
 import (
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
 // Library is a producer library that copes with hidden leaders, or NoLibrary.
@@ -17,21 +18,15 @@ const (
 	FranzGo
 )
 
-// KeylessLibrary reads the software name and version of ApiVersions.
-func KeylessLibrary(software, version string) Library {
+// KeylessLibrary says how leaders are hidden from a library with these traits.
+func KeylessLibrary(traits library.Traits) Library {
 	switch {
-	case software == "apache-kafka-java" && atLeast(version, "%d.%d", 2, 8):
+	case traits.Has(library.WaitsForLeader):
 		return Java
-	case software == "kgo" && atLeast(version, "v%d.%d", 1, 22):
+	case traits.Has(library.KeepsLastLeader):
 		return FranzGo
 	}
 	return NoLibrary
-}
-
-func atLeast(version, format string, wantMajor, wantMinor int) bool {
-	var major, minor int
-	_, err := fmt.Sscanf(version, format, &major, &minor)
-	return err == nil && (major > wantMajor || major == wantMajor && minor >= wantMinor)
 }
 
 // Showing is what a Metadata response says of keyless topics.

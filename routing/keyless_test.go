@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
 // asker is one process that asks for Metadata.
@@ -71,7 +73,7 @@ func TestKeylessLibrary(t *testing.T) {
 		{"kgo", "v1.22.5"}: FranzGo, {"kgo", "v1.21.3"}: NoLibrary, {"kgo", "unknown"}: NoLibrary,
 		{"librdkafka", "2.8.0"}: NoLibrary, {"", ""}: NoLibrary,
 	} {
-		if got := KeylessLibrary(software[0], software[1]); got != want {
+		if got := KeylessLibrary(library.Lookup(software[0], software[1])); got != want {
 			t.Errorf("%q: got %d, want %d", software, got, want)
 		}
 	}

@@ -12,7 +12,7 @@ const (
 	NoBroker
 	// NoReplica: the partition has no healthy in-sync replica in the zone.
 	NoReplica
-	// IgnoresHints: the client is too old for hints or comes back despite them.
+	// IgnoresHints: the client's library is not proven to follow hints, or it comes back despite them.
 	IgnoresHints
 	// SteeringOff: the mode or an opt-out forbids a move that would be possible.
 	SteeringOff
@@ -24,12 +24,14 @@ const (
 	Moving
 	// LeaderOnly: share groups, and requests that only a leader or coordinator serves.
 	LeaderOnly
+	// Throttled: the client has met its quota, of which each leader gives it a whole one.
+	Throttled
 	NumReasons
 )
 
 func (r Reason) String() string {
 	return [...]string{
 		"local", "no_zone", "no_broker_in_zone", "no_local_replica", "client_ignores_hints",
-		"steering_off", "leader_write", "wrong_zone_proxy", "moving", "leader_only",
+		"steering_off", "leader_write", "wrong_zone_proxy", "moving", "leader_only", "throttled",
 	}[r]
 }

@@ -3,26 +3,45 @@ package routing
 import (
 	"testing"
 	"time"
+
+	"github.com/zoneproxy/zoneproxy/routing/library"
 )
+
+// proven is a library that is hinted, and no more.
+const proven = library.FollowsHints
 
 // reader is one connection of a client in zone b, where broker 1 leads topic t.
 type reader struct {
 	*cluster
 	t        *testing.T
+	traits   library.Traits
 	batching bool
+	// offset is where it reads partition 0, and end is what brokers give as the watermarks.
+	offset, end int64
+	// withheld is what Reads said last.
+	withheld bool
+	quota    Quota
 	Consumer
 }
 
-func (c *cluster) connect(t *testing.T, broker int32, change ...func(*Situation)) *reader {
-	r := &reader{cluster: c, t: t}
+func (c *cluster) dial(t *testing.T, traits library.Traits, broker int32, change ...func(*Situation)) *reader {
+	r := &reader{cluster: c, t: t, traits: traits}
 	r.resituate(broker, change...)
+	return r
+}
+
+func (c *cluster) connect(t *testing.T, broker int32, change ...func(*Situation)) *reader {
+	return c.dial(t, proven, broker, change...).start()
+}
+
+func (r *reader) start() *reader {
 	r.request(false)
-	c.say(1, 1, 0, 1, 2, 3)
+	r.say(1, 1, 0, 1, 2, 3)
 	return r
 }
 
 func (r *reader) resituate(broker int32, change ...func(*Situation)) {
-	s := Situation{View: r.View, Brokers: r.topology.Brokers(), Knows: func(Broker, time.Time) bool { return true }}
+	s := Situation{View: r.View, Brokers: r.topology.Brokers(), Quota: &r.quota, Shown: func(Broker, time.Time) bool { return true }}
 	s.Broker, _ = s.Brokers.ByID(broker)
 	s.Zone, s.Mode = "b", Steer
 	for _, f := range change {
@@ -31,17 +50,20 @@ func (r *reader) resituate(broker int32, change ...func(*Situation)) {
 	r.Update(s)
 }
 
-// request sends a full fetch of t, or an incremental one that names nothing.
+func (r *reader) topic() *FetchedTopic { return r.Topic([]byte("t"), [16]byte{}, r.now) }
+
+// request sends a full fetch of t's partition 0, or an incremental one that names nothing.
 func (r *reader) request(incremental bool) FetchPlan {
-	if !incremental {
-		r.Topic([]byte("t"), [16]byte{}, r.now)
+	if r.Begin(r.traits, incremental, r.now); !incremental {
+		r.withheld = r.Reads(r.topic(), 0, r.offset, r.now)
 	}
-	return r.Plan(Fetch{incremental, longPoll, r.batching}, r.now)
+	return r.Plan(Fetch{longPoll, r.batching}, r.now)
 }
 
 var (
 	success    = Answer{Preferred: NoBrokerID}
 	outOfRange = Answer{errOffsetOutOfRange, NoBrokerID}
+	refused    = Answer{errUnknownLeaderEpoch, NoBrokerID}
 	notLeader  = Answer{errNotLeaderOrFollower, NoBrokerID}
 )
 
@@ -57,7 +79,11 @@ func (r *reader) expectOn(partition int32, why string, from Answer, hasRecords b
 	if hasRecords {
 		recordBytes = smallStart
 	}
-	v := r.Steer(r.Topic([]byte("t"), [16]byte{}, r.now), partition, from, recordBytes, r.now)
+	ends := Watermarks{r.end, r.end}
+	if from.Error != 0 {
+		ends = Watermarks{-1, -1}
+	}
+	v := r.Steer(r.topic(), Fetched{partition, from, ends, recordBytes}, r.now)
 	if v.Answer != want {
 		r.t.Fatalf("%s: got %+v, want %+v", why, v.Answer, want)
 	}
@@ -86,15 +112,6 @@ func TestHoldDoublesWhileTheClientKeepsComingBack(t *testing.T) {
 	r.expect("no hold after a lease", success, records, goTo(2))
 }
 
-func TestClientThatKeepsRecordsIsHintedAsSoonAsItsLeaseEnds(t *testing.T) {
-	r := newCluster().connect(t, 1)
-	r.Fetcher = KeepsRecords
-	r.expect("first sight", success, records, goTo(2))
-	r.wait(bounceWindow)
-	r.expect("back after a lease", success, records, goTo(2))
-	r.expect("back at once", success, records, success)
-}
-
 func TestBusyPartitionDoesNotEndAQuietOnesHold(t *testing.T) {
 	r := newCluster().connect(t, 1)
 	r.expectOn(0, "busy", success, records, goTo(2))
@@ -117,7 +134,7 @@ func TestNoHintInDoubt(t *testing.T) {
 		{"a zone with no broker", nil, func(s *Situation) { s.Zone = "d" }, NoBroker},
 		{"the leader's zone", nil, func(s *Situation) { s.Zone = "a" }, Local},
 		{"observing", nil, func(s *Situation) { s.Mode = Observe }, SteeringOff},
-		{"a broker that the client lacks", nil, func(s *Situation) { s.Knows = func(Broker, time.Time) bool { return false } }, Moving},
+		{"a broker that the client lacks", nil, func(s *Situation) { s.Shown = func(Broker, time.Time) bool { return false } }, Moving},
 		{"out of sync", func(c *cluster) { c.say(1, 1, 0, 1, 3) }, func(*Situation) {}, NoReplica},
 		{"unreachable", func(c *cluster) { c.topology.Suspect(2, c.now.Add(1)) }, func(*Situation) {}, NoReplica},
 		{"dead", func(c *cluster) { c.list(1, 1, 3) }, func(*Situation) {}, NoBroker},
@@ -173,17 +190,23 @@ func TestFollowerErrorsBecomeReturns(t *testing.T) {
 	r.expect("out of range", outOfRange, empty, goTo(1))
 	r.expect("reassigned", notLeader, empty, goTo(1))
 	r.expect("out of range again", outOfRange, empty, goTo(1))
-	r.expect("a client that ignores returns", outOfRange, empty, notLeader)
+	r.expect("a client that ignores returns", notLeader, empty, notLeader)
 	r.say(3, NoBrokerID, 1)
-	r.expect("no leader to return to", outOfRange, empty, notLeader)
+	for _, pause := range []time.Duration{0, maskPause} {
+		r.expect("no leader to return to", outOfRange, empty, success)
+		if got := r.request(false).Pause; got != pause {
+			t.Errorf("the next request is held for %s, want %s", got, pause)
+		}
+	}
 }
 
 func TestOutOfRangeNeedsAConfirmedLeader(t *testing.T) {
 	r := newCluster().connect(t, 1)
 	r.wait(time.Second)
 	r.request(true)
-	r.expect("the last word is old", outOfRange, empty, notLeader)
-	r.wait(planEvery)
+	r.wait(time.Millisecond)
+	r.expect("the last word is old", outOfRange, empty, success)
+	r.wait(time.Millisecond)
 	if plan := r.request(true); len(plan.Refresh) != 1 {
 		t.Fatalf("no refresh after doubt: %+v", plan)
 	}
@@ -193,13 +216,19 @@ func TestOutOfRangeNeedsAConfirmedLeader(t *testing.T) {
 	r.expect("it has just lost the lead", outOfRange, empty, goTo(3))
 }
 
-func TestOutOfRangeOfAnUndescribedTopicIsHeldBackOnce(t *testing.T) {
-	r := &reader{cluster: newCluster(), t: t}
-	r.resituate(1)
-	r.request(false)
-	r.expect("before the refresh", outOfRange, empty, notLeader)
+func TestOutOfRangeOfAnUndescribedPartitionWaitsForARefresh(t *testing.T) {
+	const added = 2
+	r := newCluster().connect(t, 2)
 	r.Refreshed()
-	r.expect("after it", outOfRange, empty, outOfRange)
+	r.wait(time.Millisecond)
+	r.request(true)
+	r.wait(time.Millisecond)
+	r.expectOn(added, "added since the last refresh", outOfRange, empty, success)
+	if len(r.request(true).Refresh) != 1 {
+		t.Fatal("nothing is done to find out")
+	}
+	r.Refreshed()
+	r.expectOn(added, "still undescribed", outOfRange, empty, outOfRange)
 }
 
 func TestQuietPartitionIsReturnedThroughAFullFetch(t *testing.T) {
@@ -261,8 +290,7 @@ func TestObservingLeavesAClientThatChoseItsFollower(t *testing.T) {
 }
 
 func TestConnectionOpenedInMidSession(t *testing.T) {
-	r := &reader{cluster: newCluster(), t: t}
-	r.resituate(2)
+	r := newCluster().dial(t, proven, 2)
 	if first, second := r.request(true), r.request(true); !first.ForceFull || second.ForceFull {
 		t.Errorf("forced: %t, then %t", first.ForceFull, second.ForceFull)
 	}
@@ -290,4 +318,49 @@ func TestConnectionsShareRefreshesAndReleaseTopics(t *testing.T) {
 	if b.Close(); c.Watches("t", [16]byte{}) {
 		t.Error("a topic that nobody reads is kept")
 	}
+}
+
+func TestForgottenTopicIsNoLongerRefreshed(t *testing.T) {
+	for _, traits := range []library.Traits{proven, 0} {
+		r := newCluster().dial(t, traits, 1).start()
+		if r.wait(refreshEvery); len(r.request(true).Refresh) != 1 {
+			t.Fatal("a topic in the session is not refreshed")
+		}
+		r.Begin(traits, true, r.now)
+		r.Forgets(r.topic(), 0)
+		if r.wait(refreshEvery); len(r.request(true).Refresh) != 0 {
+			t.Error("a forgotten topic is refreshed")
+		}
+		r.wait(forgetTopicAfter)
+		if r.request(true); r.Watches("t", [16]byte{}) {
+			t.Error("a forgotten topic is kept")
+		}
+	}
+}
+
+func TestUnprovenLibraryIsOnlyCounted(t *testing.T) {
+	r := newCluster().dial(t, 0, 1, func(s *Situation) { s.Rack = "c" }).start()
+	if v := r.expect("at the leader", success, records, success); v.Reason != IgnoresHints {
+		t.Errorf("reason %s", v.Reason)
+	}
+	r.expect("the broker's own hint", goTo(3), empty, goTo(3))
+	r.wait(time.Second)
+	if plan := r.request(true); plan.SetRack || plan.ForceFull || plan.AskEnds || plan.MaxWait != longPoll {
+		t.Errorf("its request is changed: %+v", plan)
+	}
+	r.expect("out of range", outOfRange, empty, outOfRange)
+
+	r = newCluster().dial(t, 0, 3).start()
+	r.expect("at a follower in another zone", success, records, success)
+	r.expect("that follower's error", outOfRange, empty, outOfRange)
+}
+
+func TestViaHintSteersAnUnprovenLibraryUntilItIsDropped(t *testing.T) {
+	forced := func(s *Situation) { s.Via = ViaHint }
+	newCluster().dial(t, 0, 1, forced).start().expect("at the leader", success, records, goTo(2))
+	r := newCluster().dial(t, 0, 2, forced).start()
+	r.expect("at the follower", success, records, success)
+	r.resituate(2)
+	r.request(false)
+	r.expect("without the override", success, records, goTo(1))
 }

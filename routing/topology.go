@@ -13,6 +13,8 @@ const (
 	// exileSilence is how long the listed brokers must be silent before an
 	// unlisted one is believed, as it must be after a whole cluster restarts.
 	exileSilence = 15 * time.Second
+	// selectorLasts is longer than any default lease, after which a selector shows itself again.
+	selectorLasts = time.Hour
 )
 
 // Topology is what Metadata responses have said of one cluster. It is safe for
@@ -20,6 +22,8 @@ const (
 type Topology struct {
 	partial bool
 	brokers atomic.Pointer[Brokers]
+	// selected is when a leader last named a follower that no rack had asked for.
+	selected moment
 
 	mu      sync.RWMutex
 	views   map[string]*View
@@ -57,24 +61,22 @@ func (t *Topology) View(tag string) *View {
 	return t.views[tag]
 }
 
-// LearnBrokers takes the broker list that broker from gave. It reports false if
-// the response is not to be believed, topics included.
+// LearnBrokers takes the broker list that broker from gave, which is NoBrokerID if
+// it was reached under another name. It reports false if the response is not to be
+// believed, topics included.
 func (v *View) LearnBrokers(from int32, listed []Broker, now time.Time) bool {
 	t := v.topology
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old := t.Brokers()
-	// A broker cut off from the controller goes on listing itself.
-	source, known := old.ByID(from)
-	exile := known && !source.Live && !t.partial
-	if len(listed) == 0 || exile && now.Sub(t.heard) < exileSilence {
+	if len(listed) == 0 || !t.partial && now.Sub(t.heard) < exileSilence && mayBeExile(old, from, listed) {
 		return false
 	}
 	t.heard = now
 	v.listed = v.listed[:0]
 	for _, b := range listed {
 		v.listed = append(v.listed, b.ID)
-		if b.ID != from {
+		if b.ID != from && from != NoBrokerID {
 			t.vouched[b.ID] = now
 		}
 	}
@@ -82,6 +84,19 @@ func (v *View) LearnBrokers(from int32, listed []Broker, now time.Time) bool {
 		t.brokers.Store(next)
 	}
 	return true
+}
+
+// mayBeExile reports whether a list may come from a broker that is cut off from
+// the controller, and so goes on listing itself.
+func mayBeExile(old *Brokers, from int32, listed []Broker) bool {
+	unlisted := func(id int32) bool {
+		b, known := old.ByID(id)
+		return known && !b.Live
+	}
+	if from != NoBrokerID {
+		return unlisted(from)
+	}
+	return slices.ContainsFunc(listed, func(b Broker) bool { return unlisted(b.ID) })
 }
 
 func (t *Topology) merge(old *Brokers, listed []Broker, now time.Time) []Broker {
@@ -167,3 +182,9 @@ func (v *View) Listed() bool {
 	defer v.topology.mu.RUnlock()
 	return len(v.listed) > 0
 }
+
+func (t *Topology) noteOwnSelector(now time.Time) { t.selected.set(now) }
+
+// hasOwnSelector reports whether the brokers pick followers by something other than
+// client.rack. A client that is returned to its leader is then only sent away again.
+func (t *Topology) hasOwnSelector(now time.Time) bool { return t.selected.within(selectorLasts, now) }

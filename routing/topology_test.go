@@ -80,6 +80,21 @@ func TestCutOffBrokerCannotListItself(t *testing.T) {
 	}
 }
 
+func TestCutOffBrokerCannotListItselfUnderAnotherName(t *testing.T) {
+	c := newCluster()
+	c.list(1, 1, 3)
+	if c.list(NoBrokerID, 1, 2, 3) || c.live(2) {
+		t.Fatal("an unlisted broker was revived")
+	}
+	vouched := c.topology.Vouched(3)
+	if c.wait(time.Second); !c.list(NoBrokerID, 1, 3) || c.topology.Vouched(3) != vouched {
+		t.Fatal("a list that revives nobody was not believed, or vouched for what may be its source")
+	}
+	if !c.list(3, 1, 2, 3) || !c.live(2) {
+		t.Fatal("a listed broker was not believed")
+	}
+}
+
 func TestBrokersChangeOnlyOnNews(t *testing.T) {
 	c := newCluster()
 	before := c.topology.Brokers()

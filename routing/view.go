@@ -133,7 +133,7 @@ func mergeTopic(old *TopicInfo, said TopicInfo, from int32, now time.Time) *Topi
 
 func mergePartition(old, said Partition, from int32, now time.Time) Partition {
 	said.heard = now
-	if said.Leader == from {
+	if said.Leader == from && from != NoBrokerID {
 		said.leaderSpoke = now
 	}
 	switch {
@@ -149,7 +149,7 @@ func mergePartition(old, said Partition, from int32, now time.Time) Partition {
 	said.leaderSpoke = old.leaderSpoke
 	leaderFresh := now.Sub(old.leaderSpoke) < leaderWordLasts
 	said.ISR = slices.DeleteFunc(slices.Clone(said.ISR), func(id int32) bool {
-		return (leaderFresh || id == from) && !slices.Contains(old.ISR, id)
+		return (leaderFresh || id == from || from == NoBrokerID) && !slices.Contains(old.ISR, id)
 	})
 	return said
 }

@@ -30,6 +30,8 @@ func explain(reason routing.Reason) Explanation {
 			"Nothing: a leader serves a few responses before the client moves to a follower."},
 		routing.LeaderOnly: {"Only one broker can answer",
 			"Nothing: share groups, offsets and group requests belong to a leader or coordinator."},
+		routing.Throttled: {"Held to a quota",
+			"Quotas are per broker, so the consumer reads from its leaders. Raise consumer_byte_rate to its whole rate."},
 	}[reason]
 	return Explanation{reason.String(), text.title, text.remedy}
 }

@@ -4,7 +4,9 @@
 package socket
 
 import (
+	"errors"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/internal/wire"
@@ -100,3 +102,13 @@ func (p *portable) CloseWrite() error {
 func (p *portable) Doze(*Waker, func()) bool { return false }
 
 func (p *portable) Release() {}
+
+// IsReset reports whether err says that the peer reset the connection.
+func IsReset(err error) bool { return errors.Is(err, syscall.ECONNRESET) }
+
+// ResetOnClose makes a TCP connection's Close send a reset.
+func ResetOnClose(conn net.Conn) {
+	if tcp, ok := conn.(interface{ SetLinger(seconds int) error }); ok {
+		_ = tcp.SetLinger(0)
+	}
+}

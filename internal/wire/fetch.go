@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"math"
 	"time"
 )
 
@@ -26,17 +27,15 @@ type FetchRequest struct {
 	Rack         []byte
 	RackAt       Span
 
+	version         int16
 	waitAt, epochAt int
 }
 
-// FetchRequest holds a Fetch request from the end of its RequestHeader, calling
-// topic for each topic that it adds or updates. Call Prefetch first.
-func (s *Stream) FetchRequest(version int16, topic func(Topic)) (r FetchRequest) {
-	flexible, partitionBytes := version >= 12, 28
-	if flexible {
-		partitionBytes += 4 // last fetched epoch
-	}
-	s.Tags(flexible)
+// FetchRequestHead holds a Fetch request from the end of its RequestHeader to its
+// topics. Call Prefetch first, and FetchRequestRest next.
+func (s *Stream) FetchRequestHead(version int16) (r FetchRequest) {
+	r.version = version
+	s.Tags(version >= 12)
 	if version <= 14 {
 		r.FromReplica = s.int32() != -1
 	}
@@ -46,19 +45,39 @@ func (s *Stream) FetchRequest(version int16, topic func(Topic)) (r FetchRequest)
 	s.bytes(9) // max bytes, isolation, session id
 	r.epochAt = s.offset()
 	r.SessionEpoch = s.int32()
+	return r
+}
+
+// FetchRequestRest holds the rest of the request, and completes r. It calls back for
+// each topic, and then for each partition that the request reads or forgets of it.
+// A partition for which reads gives true gets a leader epoch that no broker has
+// reached, and so is answered at once with UNKNOWN_LEADER_EPOCH.
+func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func(index int32, offset int64) bool, forgets func(index int32)) {
+	version, flexible, partitionBytes := r.version, r.version >= 12, 28
+	if flexible {
+		partitionBytes += 4 // last fetched epoch
+	}
 	for topics := s.length(flexible); s.more(&topics); {
 		if t := s.topic(version >= 13, flexible); s.err == nil {
 			topic(t)
 		}
 		for partitions := s.length(flexible); s.more(&partitions); {
-			s.bytes(partitionBytes)
+			if p := s.bytes(partitionBytes); p != nil && reads(int32(binary.BigEndian.Uint32(p)), int64(binary.BigEndian.Uint64(p[8:]))) {
+				binary.BigEndian.PutUint32(p[4:], math.MaxInt32)
+			}
 			s.Tags(flexible)
 		}
 		s.Tags(flexible)
 	}
 	for forgotten := s.length(flexible); s.more(&forgotten); {
-		s.topic(version >= 13, flexible)
-		s.bytes(4 * s.length(flexible))
+		if t := s.topic(version >= 13, flexible); s.err == nil {
+			topic(t)
+		}
+		for partitions := s.length(flexible); s.more(&partitions); {
+			if index := s.int32(); s.err == nil {
+				forgets(index)
+			}
+		}
 		s.Tags(flexible)
 	}
 	r.RackAt.From = s.offset()
@@ -74,7 +93,6 @@ func (s *Stream) FetchRequest(version int16, topic func(Topic)) (r FetchRequest)
 		}
 	}
 	s.Rest()
-	return r
 }
 
 // SetMaxWait changes how long the broker may hold the held Fetch.
@@ -88,21 +106,28 @@ func (s *Stream) SpoilSession(r FetchRequest) {
 	binary.BigEndian.PutUint32(s.Held()[r.epochAt:], uint32(r.SessionEpoch)^1<<30|1)
 }
 
+// FetchAnswer is what may be changed of one partition in a Fetch response.
+type FetchAnswer struct {
+	Error                     int16
+	Preferred                 int32
+	HighWatermark, LastStable int64
+}
+
 // FetchPartition is the head of one partition in a Fetch response.
 type FetchPartition struct {
-	Index       int32
-	Error       int16
-	Preferred   int32
+	Index int32
+	FetchAnswer
 	RecordBytes int
 }
 
-// FetchResponse passes a Fetch response from the end of its ResponseHeader.
-// It calls back for each topic and then for each of its partitions, and writes
-// the error and preferred replica that partition gives. Broker endpoints are blanked.
-func (s *Stream) FetchResponse(version int16, topic func(Topic), partition func(FetchPartition) (int16, int32)) {
+// FetchResponse passes a Fetch response from the end of its ResponseHeader, and reports
+// whether it has a throttle time. It calls back for each topic and then for each of its
+// partitions, and writes the answer that partition gives. Broker endpoints are blanked.
+func (s *Stream) FetchResponse(version int16, topic func(Topic), partition func(FetchPartition) FetchAnswer) (throttled bool) {
 	flexible := version >= 12
 	s.Tags(flexible)
-	s.bytes(10) // throttle, error, session id
+	throttled = s.int32() > 0
+	s.bytes(6) // error, session id
 	for topics := s.length(flexible); s.more(&topics); {
 		if t := s.topic(version >= 13, flexible); s.err == nil {
 			topic(t)
@@ -118,15 +143,20 @@ func (s *Stream) FetchResponse(version int16, topic func(Topic), partition func(
 			s.bytes(4)
 			recordBytes := s.length(flexible)
 			if s.err != nil {
-				return
+				return throttled
 			}
-			index, code, preferred := s.Held()[indexAt:], s.Held()[indexAt+4:], s.Held()[preferredAt:]
-			newCode, newPreferred := partition(FetchPartition{
-				Index: int32(binary.BigEndian.Uint32(index)), Error: int16(binary.BigEndian.Uint16(code)),
-				Preferred: int32(binary.BigEndian.Uint32(preferred)), RecordBytes: recordBytes,
+			head, preferred := s.Held()[indexAt:], s.Held()[preferredAt:]
+			answer := partition(FetchPartition{
+				Index: int32(binary.BigEndian.Uint32(head)), RecordBytes: recordBytes,
+				FetchAnswer: FetchAnswer{
+					Error: int16(binary.BigEndian.Uint16(head[4:])), Preferred: int32(binary.BigEndian.Uint32(preferred)),
+					HighWatermark: int64(binary.BigEndian.Uint64(head[6:])), LastStable: int64(binary.BigEndian.Uint64(head[14:])),
+				},
 			})
-			binary.BigEndian.PutUint16(code, uint16(newCode))
-			binary.BigEndian.PutUint32(preferred, uint32(newPreferred))
+			binary.BigEndian.PutUint16(head[4:], uint16(answer.Error))
+			binary.BigEndian.PutUint64(head[6:], uint64(answer.HighWatermark))
+			binary.BigEndian.PutUint64(head[14:], uint64(answer.LastStable))
+			binary.BigEndian.PutUint32(preferred, uint32(answer.Preferred))
 			s.Pass(recordBytes)
 			s.Tags(flexible)
 		}
@@ -139,6 +169,7 @@ func (s *Stream) FetchResponse(version int16, topic func(Topic), partition func(
 		}
 	}
 	s.PassRest()
+	return throttled
 }
 
 // padTags overwrites b with a tag section of the same length that clients skip.

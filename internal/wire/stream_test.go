@@ -120,9 +120,13 @@ func FuzzWalkers(f *testing.F) {
 	walkers := []func(*Stream, int16){
 		func(s *Stream, v int16) { s.ProduceAcks(v); s.ProduceTimeout() },
 		func(s *Stream, v int16) { s.ProduceResponseClean(v) },
-		func(s *Stream, v int16) { s.Prefetch(); s.FetchRequest(v, func(Topic) {}) },
 		func(s *Stream, v int16) {
-			s.FetchResponse(v, func(Topic) {}, func(FetchPartition) (int16, int32) { return 0, 1 })
+			s.Prefetch()
+			fetch := s.FetchRequestHead(v)
+			s.FetchRequestRest(&fetch, func(Topic) {}, func(int32, int64) bool { return true }, func(int32) {})
+		},
+		func(s *Stream, v int16) {
+			s.FetchResponse(v, func(Topic) {}, func(FetchPartition) FetchAnswer { return FetchAnswer{Preferred: 1} })
 		},
 		func(s *Stream, v int16) { s.ShareFetchResponse(v) },
 		func(s *Stream, _ int16) { s.RequestHeader(); s.Tags(true) },

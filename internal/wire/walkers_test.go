@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -81,18 +82,40 @@ func TestFetchRequestAgreesWithKmsg(t *testing.T) {
 		var want []string
 		for _, topic := range req.Topics {
 			want = append(want, named(req.Version, topic.Topic, topic.TopicID))
+			for _, p := range topic.Partitions {
+				want = append(want, fmt.Sprint("reads", p.Partition, p.FetchOffset))
+			}
+		}
+		for _, topic := range req.ForgottenTopics {
+			want = append(want, named(req.Version, topic.Topic, topic.TopicID))
+			for _, index := range topic.Partitions {
+				want = append(want, fmt.Sprint("forgets", index))
+			}
 		}
 		want = append(want, fmt.Sprint(replica != -1, req.MaxWaitMillis, req.MinBytes, req.SessionEpoch, req.Rack))
 		frame := requestFrame(req, "app")
 
 		req.Rack = []string{"", "use1-az1", strings.Repeat("z", 200)}[rng.IntN(3)]
 		req.MaxWaitMillis = 2000
+		for _, topic := range req.Topics {
+			for i := range topic.Partitions {
+				if p := &topic.Partitions[i]; p.Partition%2 == 0 {
+					p.CurrentLeaderEpoch = math.MaxInt32
+				}
+			}
+		}
 		req.SessionEpoch = req.SessionEpoch ^ 1<<30 | 1
 		everySplit(t, rng, frame, append([]byte("first"), requestFrame(req, "longer id")...), func(s *Stream) {
 			r, _ := s.RequestHeader()
 			s.Prefetch()
 			var seen []string
-			fetch := s.FetchRequest(r.Version, func(topic Topic) { seen = append(seen, describe(topic)) })
+			fetch := s.FetchRequestHead(r.Version)
+			s.FetchRequestRest(&fetch, func(topic Topic) { seen = append(seen, describe(topic)) },
+				func(index int32, offset int64) bool {
+					seen = append(seen, fmt.Sprint("reads", index, offset))
+					return index%2 == 0
+				},
+				func(index int32) { seen = append(seen, fmt.Sprint("forgets", index)) })
 			requireSeen(t, append(seen, fmt.Sprint(fetch.FromReplica, fetch.MaxWait.Milliseconds(), fetch.MinBytes, fetch.SessionEpoch, string(fetch.Rack))), want)
 			s.Emit([]byte("first"))
 			s.SpoilSession(fetch)
@@ -108,7 +131,7 @@ func TestSpoiledEpochIsPositiveAndWrong(t *testing.T) {
 		req.Version, req.SessionEpoch = 11, epoch
 		out := walkOnce(t, requestFrame(req, ""), func(s *Stream) {
 			s.RequestHeader()
-			s.SpoilSession(s.FetchRequest(11, nil))
+			s.SpoilSession(s.FetchRequestHead(11))
 			s.PassRest()
 		})
 		if err := req.ReadFrom(out[14:]); err != nil || req.SessionEpoch <= 0 || req.SessionEpoch == epoch || req.SessionEpoch == epoch+1 {
@@ -148,20 +171,21 @@ func TestFetchResponseAgreesWithKmsg(t *testing.T) {
 			want = append(want, named(resp.Version, topic.Topic, topic.TopicID))
 			for i := range topic.Partitions {
 				p := &topic.Partitions[i]
-				want = append(want, fmt.Sprint(FetchPartition{p.Partition, p.ErrorCode, p.PreferredReadReplica, len(p.RecordBatches)}))
+				want = append(want, fmt.Sprint(FetchPartition{p.Partition, FetchAnswer{p.ErrorCode, p.PreferredReadReplica, p.HighWatermark, p.LastStableOffset}, len(p.RecordBatches)}))
 				p.ErrorCode, p.PreferredReadReplica = ^p.ErrorCode, ^p.PreferredReadReplica
+				p.HighWatermark, p.LastStableOffset = ^p.HighWatermark, ^p.LastStableOffset
 			}
 		}
 		walk := func(s *Stream) {
 			var seen []string
 			s.ResponseHeader()
-			s.FetchResponse(resp.Version,
+			throttled := s.FetchResponse(resp.Version,
 				func(topic Topic) { seen = append(seen, describe(topic)) },
-				func(p FetchPartition) (int16, int32) {
+				func(p FetchPartition) FetchAnswer {
 					seen = append(seen, fmt.Sprint(p))
-					return ^p.Error, ^p.Preferred
+					return FetchAnswer{^p.Error, ^p.Preferred, ^p.HighWatermark, ^p.LastStable}
 				})
-			requireSeen(t, seen, want)
+			requireSeen(t, append(seen, fmt.Sprint(throttled)), append(want, fmt.Sprint(resp.ThrottleMillis > 0)))
 		}
 		out := walkOnce(t, frame, walk)
 		resp.Brokers = nil

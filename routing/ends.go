@@ -1,0 +1,81 @@
+package routing
+
+import (
+	"slices"
+	"time"
+)
+
+// A follower learns the high watermark late, and a client that reads to the end would stop
+// short of what its application has seen acknowledged. An in-sync follower's log end is at or
+// past the leader's watermark. So that is asked for when a read begins, and shown until reached.
+const (
+	// askEndEvery spaces the questions for a partition that keeps leaving and joining the fetch.
+	askEndEvery = time.Second
+	// floorLasts is the default replica.lag.time.max.ms. By then a log end is committed, or may never be.
+	floorLasts = 30 * time.Second
+)
+
+// Watermarks are the ends of a partition: the high watermark and the last stable offset.
+type Watermarks struct{ High, Stable int64 }
+
+type endState struct {
+	asked time.Time
+	// floor is the least end to show, or zero.
+	floor int64
+}
+
+type partitionRef struct {
+	topic *FetchedTopic
+	index int32
+	state *fetchedPartition
+}
+
+func (c *Consumer) planEnds(plan *FetchPlan) {
+	s := &c.situation
+	c.beginning = slices.DeleteFunc(c.beginning, func(ref partitionRef) bool {
+		switch p := ref.topic.partition(ref.index); {
+		case ref.state.withheld:
+			// Its answer has no watermarks of its own.
+			return false
+		case p != nil:
+			return !c.follows(p) || !c.steering() && !c.misplaced
+		case c.steering() && s.Broker.Rack == s.Zone:
+			ref.topic.undescribed, plan.AwaitRefresh, c.planned = true, true, time.Time{}
+			return false
+		}
+		return true
+	})
+	plan.AskEnds = len(c.beginning) > 0
+}
+
+// EndsToAsk lists, by topic, the partitions whose log end this broker must be asked for.
+func (c *Consumer) EndsToAsk() map[string][]int32 {
+	partitions := map[string][]int32{}
+	c.endsAsked = map[string]*FetchedTopic{}
+	for _, ref := range c.beginning {
+		p := ref.topic.partition(ref.index)
+		if ref.state.withheld || c.follows(p) && slices.Contains(p.Replicas, c.situation.Broker.ID) && !c.exempt(ref.topic) {
+			name := ref.topic.shared.info.Load().Name
+			partitions[name], c.endsAsked[name] = append(partitions[name], ref.index), ref.topic
+		}
+	}
+	c.beginning = nil
+	return partitions
+}
+
+// LearnEnd takes one answer to EndsToAsk.
+func (c *Consumer) LearnEnd(topic string, index int32, logEnd int64) {
+	if t := c.endsAsked[topic]; t != nil && t.partitions[index] != nil {
+		t.partitions[index].end.floor = logEnd
+	}
+}
+
+// raise gives the watermarks to show. The floor ends with the first that need none.
+func (e *endState) raise(w Watermarks, mayLag bool, now time.Time) Watermarks {
+	if !mayLag || w.High >= e.floor || now.Sub(e.asked) > floorLasts {
+		e.floor = 0
+		return w
+	}
+	// What is not yet committed here may hold the end of a transaction.
+	return Watermarks{High: e.floor, Stable: e.floor}
+}
