@@ -21,16 +21,17 @@ type Broker struct {
 	Zone Zone
 	Host string // as advertised to clients
 
-	cluster      *Cluster
-	place        Place
-	dataDir      string
-	isController bool
-	process      *Process
-	probe        atomic.Pointer[kgo.Client] // seeded with this broker alone; nil while it is down
-	taps         []*tap
-	faults       fetchFaults
-	cutOff       atomic.Bool
-	fetchDelay   atomic.Int64 // nanoseconds
+	cluster          *Cluster
+	place            Place
+	dataDir          string
+	isController     bool
+	process          *Process
+	probe            atomic.Pointer[kgo.Client] // seeded with this broker alone; nil while it is down
+	taps             []*tap
+	faults           fetchFaults
+	cutOff           atomic.Bool
+	fetchDelay       atomic.Int64 // nanoseconds
+	replicationDelay atomic.Int64 // nanoseconds
 }
 
 func (c *Cluster) newBroker(index int, id int32) *Broker {

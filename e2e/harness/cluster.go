@@ -36,7 +36,8 @@ type ClusterOptions struct {
 	Properties         Properties // override the brokers' settings
 	FormatArgs         []string   // for kafka-storage format, such as --add-scram
 	NoTaps             bool       // clients reach the brokers themselves: no Meter and no FailFetches
-	TapReplication     bool       // lets CutReplication work
+	TapReplication     bool       // lets CutReplication and DelayReplication work
+	OffsetsPartitions  int32      // of the groups' offsets topic; default 3
 
 	// Places puts each broker somewhere other than loopback, untapped. A separate controller joins the first.
 	Places []Place
@@ -74,6 +75,7 @@ type Cluster struct {
 func StartCluster(t testing.TB, options ClusterOptions) *Cluster {
 	t.Helper()
 	options.Version = cmp.Or(options.Version, KafkaVersion())
+	options.OffsetsPartitions = cmp.Or(options.OffsetsPartitions, 3)
 	options.NoTaps = options.NoTaps || options.Places != nil
 	options.Listeners = append([]Listener{{"CLIENT", "PLAINTEXT", clientPort}}, options.Listeners...)
 	if options.NodeIDs == nil {
@@ -143,7 +145,7 @@ func (c *Cluster) nodeProperties() Properties {
 		"default.replication.factor":   replicas,
 		"min.insync.replicas":          strconv.Itoa(min(2, len(c.Brokers))),
 
-		"offsets.topic.num.partitions":                     "3",
+		"offsets.topic.num.partitions":                     strconv.Itoa(int(c.options.OffsetsPartitions)),
 		"offsets.topic.replication.factor":                 replicas,
 		"transaction.state.log.num.partitions":             "3",
 		"transaction.state.log.replication.factor":         replicas,

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -63,14 +64,46 @@ func (b *Broker) DelayFetches(t testing.TB, delay time.Duration) {
 	t.Cleanup(func() { b.fetchDelay.Store(0) })
 }
 
+// DropConnections closes a client's connections from the brokers' side, except those still logging in, and counts them.
+func (c *Cluster) DropConnections(clientID string) (dropped int) {
+	for _, b := range c.Brokers {
+		for _, tap := range b.taps {
+			dropped += tap.dropConnections(clientID)
+		}
+	}
+	return dropped
+}
+
+// LimitReads sets a client's consumer_byte_rate, which each broker counts for itself.
+func (c *Cluster) LimitReads(t testing.TB, clientID string, bytesPerSecond float64) {
+	t.Helper()
+	altered, err := c.Admin.AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{{
+		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: &clientID}},
+		Ops:    []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Value: bytesPerSecond}},
+	}})
+	Must(t, "setting a quota", err)
+	Must(t, "setting a quota", altered[0].Err)
+}
+
 // CutReplication stops the broker from fetching, or lets it again. It stays up and serves what it has,
 // and leaves each ISR after replica.lag.time.max.ms. The cluster needs TapReplication.
 func (b *Broker) CutReplication(cut bool) { b.cutOff.Store(cut) }
 
-func (c *Cluster) isCutOff(clientID string) bool {
-	return slices.ContainsFunc(c.Brokers, func(b *Broker) bool {
-		return b.cutOff.Load() && strings.Contains(clientID, fmt.Sprintf("broker-%d-fetcher", b.ID))
-	})
+// DelayReplication holds back each answer that the broker gets as a follower, until the test ends.
+// It stays in the ISR, and learns every high watermark at least that late. The cluster needs TapReplication.
+func (b *Broker) DelayReplication(t testing.TB, delay time.Duration) {
+	b.replicationDelay.Store(int64(delay))
+	t.Cleanup(func() { b.replicationDelay.Store(0) })
+}
+
+// follower returns the broker that replicates under this client.id, or nil.
+func (c *Cluster) follower(clientID string) *Broker {
+	for _, b := range c.Brokers {
+		if strings.Contains(clientID, fmt.Sprintf("broker-%d-fetcher", b.ID)) {
+			return b
+		}
+	}
+	return nil
 }
 
 type fetchFaults struct {

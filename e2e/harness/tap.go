@@ -24,7 +24,7 @@ type tap struct {
 	listener *net.TCPListener
 
 	mu    sync.Mutex
-	conns map[*net.TCPConn]bool
+	conns map[*net.TCPConn]*tappedConn
 }
 
 func startTap(t testing.TB, broker *Broker, address, target string) *tap {
@@ -33,17 +33,19 @@ func startTap(t testing.TB, broker *Broker, address, target string) *tap {
 	config.SetMultipathTCP(false) // such sockets take no packet filter
 	listener, err := config.Listen(t.Context(), "tcp4", address)
 	Must(t, "starting a tap", err)
-	tp := &tap{broker: broker, target: target, listener: listener.(*net.TCPListener), conns: map[*net.TCPConn]bool{}}
-	go func() {
-		for {
-			conn, err := tp.listener.AcceptTCP()
-			if err != nil {
-				return
-			}
-			go tp.serve(conn)
-		}
-	}()
+	tp := &tap{broker: broker, target: target, listener: listener.(*net.TCPListener), conns: map[*net.TCPConn]*tappedConn{}}
+	go acceptEach(tp.listener, tp.serve)
 	return tp
+}
+
+func acceptEach(listener *net.TCPListener, serve func(*net.TCPConn)) {
+	for {
+		conn, err := listener.AcceptTCP()
+		if err != nil {
+			return
+		}
+		go serve(conn)
+	}
 }
 
 // close leaves the connections to end with the broker's.
@@ -60,6 +62,20 @@ func (tp *tap) dropPackets(drop bool) {
 	for conn := range tp.conns {
 		filter(conn, drop)
 	}
+}
+
+func (tp *tap) dropConnections(clientID string) (dropped int) {
+	tp.mu.Lock()
+	defer tp.mu.Unlock()
+	for conn, tapped := range tp.conns {
+		tapped.mu.Lock()
+		if tapped.user == clientID {
+			conn.Close()
+			dropped++
+		}
+		tapped.mu.Unlock()
+	}
+	return dropped
 }
 
 func filter(socket syscall.Conn, drop bool) {
@@ -81,8 +97,9 @@ func filter(socket syscall.Conn, drop bool) {
 }
 
 func (tp *tap) serve(client *net.TCPConn) {
+	c := &tappedConn{broker: tp.broker, source: client.RemoteAddr().(*net.TCPAddr).IP.String(), pending: map[int32]exchange{}}
 	tp.mu.Lock()
-	tp.conns[client] = true
+	tp.conns[client] = c
 	tp.mu.Unlock()
 	defer func() {
 		tp.mu.Lock()
@@ -96,7 +113,6 @@ func (tp *tap) serve(client *net.TCPConn) {
 	}
 	defer broker.Close()
 
-	c := &tappedConn{broker: tp.broker, source: client.RemoteAddr().(*net.TCPAddr).IP.String(), pending: map[int32]exchange{}}
 	go func() {
 		relayFrames(broker, client, c.onRequest)
 		_ = broker.(*net.TCPConn).CloseWrite() // the broker still reads what was sent
@@ -141,6 +157,7 @@ func readFrame(reader *bufio.Reader) ([]byte, error) {
 type exchange struct {
 	flow    flow
 	version int16
+	delay   time.Duration
 	fault   *fetchFault
 }
 
@@ -151,6 +168,7 @@ type tappedConn struct {
 
 	mu      sync.Mutex
 	pending map[int32]exchange // by correlation id
+	user    string             // the client.id, once the connection is past any login
 }
 
 func (c *tappedConn) onRequest(frame []byte) []byte {
@@ -163,8 +181,11 @@ func (c *tappedConn) onRequest(frame []byte) []byte {
 	if clientID != nil {
 		e.flow.clientID = *clientID
 	}
-	if c.broker.cluster.isCutOff(e.flow.clientID) {
-		return nil
+	if follower := c.broker.cluster.follower(e.flow.clientID); follower != nil {
+		if follower.cutOff.Load() {
+			return nil
+		}
+		e.delay = time.Duration(follower.replicationDelay.Load())
 	}
 	c.broker.cluster.ledger.add(e.flow, tally{requests: 1, requestBytes: int64(len(frame))})
 	if key == kmsg.Fetch {
@@ -177,6 +198,9 @@ func (c *tappedConn) onRequest(frame []byte) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.pending[correlationID] = e
+	if key != kmsg.ApiVersions && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate {
+		c.user = e.flow.clientID
+	}
 	return frame
 }
 
@@ -191,7 +215,7 @@ func (c *tappedConn) onResponse(frame []byte) []byte {
 		return frame
 	}
 	if e.flow.key == kmsg.Fetch {
-		time.Sleep(time.Duration(c.broker.fetchDelay.Load()))
+		time.Sleep(e.delay + time.Duration(c.broker.fetchDelay.Load()))
 	}
 	c.broker.cluster.ledger.add(e.flow, tally{responseBytes: int64(len(frame))})
 	if e.fault != nil {

@@ -50,6 +50,23 @@ func (c *Cluster) CreateNamedTopic(t testing.TB, topic string, settings Properti
 	c.AwaitPartitions(t, topic, "leaders are elected", func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader >= 0 })
 }
 
+// DeleteTopic waits until no broker knows the topic.
+func (c *Cluster) DeleteTopic(t testing.TB, topic string) {
+	t.Helper()
+	_, err := c.Admin.DeleteTopic(t.Context(), topic)
+	Must(t, "deleting "+topic, err)
+	c.awaitMetadata(t, topic+" is gone", []kmsg.MetadataRequestTopic{{Topic: &topic}}, func(metadata *kmsg.MetadataResponse) bool {
+		return len(metadata.Topics[0].Partitions) == 0
+	})
+}
+
+// DeleteRecords moves the start of a partition's log, on every replica, to that offset.
+func (c *Cluster) DeleteRecords(t testing.TB, topic string, partition int32, before int64) {
+	t.Helper()
+	deleted, err := c.Admin.DeleteRecords(t.Context(), kadm.Offsets{topic: {partition: {Topic: topic, Partition: partition, At: before}}})
+	Must(t, "deleting records of "+topic, errors.Join(err, deleted.Error()))
+}
+
 // Reassign gives a partition these replicas, and waits until all are in sync and the first leads.
 func (c *Cluster) Reassign(t testing.TB, topic string, partition int32, replicas ...int32) {
 	t.Helper()
@@ -76,9 +93,14 @@ func (c *Cluster) MoveLeader(t testing.TB, topic string, partition, leader int32
 func (c *Cluster) RotateLeaders(t testing.TB, topic string) {
 	t.Helper()
 	for _, p := range c.Partitions(t, topic) {
-		next := (slices.Index(p.Replicas, p.Leader) + 1) % len(p.Replicas)
-		c.Reassign(t, topic, p.Partition, slices.Concat(p.Replicas[next:], p.Replicas[:next])...)
+		c.rotateLeader(t, topic, p)
 	}
+}
+
+func (c *Cluster) rotateLeader(t testing.TB, topic string, p kmsg.MetadataResponseTopicPartition) {
+	t.Helper()
+	next := (slices.Index(p.Replicas, p.Leader) + 1) % len(p.Replicas)
+	c.Reassign(t, topic, p.Partition, slices.Concat(p.Replicas[next:], p.Replicas[:next])...)
 }
 
 // ElectPreferredLeaders waits for full ISRs and gives each partition back to its first replica, as after a restart.

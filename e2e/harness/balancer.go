@@ -1,0 +1,79 @@
+package harness
+
+import (
+	"io"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+const firstBrokerPort = 19000 // of the proxy's default --broker-ports
+
+// A balancer passes each connection to the next proxy that is ready, from the client's own address.
+type balancer struct {
+	replicas []*Proxy
+	ready    []atomic.Bool
+	turn     atomic.Int64
+}
+
+// Balance serves the bootstrap port and the brokers' default ports on host, for replicas that advertise that host.
+// It follows their /ready, as a load balancer does, and returns the address to give clients.
+func (c *Cluster) Balance(t testing.TB, host string, replicas ...*Proxy) (bootstrap string) {
+	t.Helper()
+	b := &balancer{replicas: replicas, ready: make([]atomic.Bool, len(replicas))}
+	for i := range replicas {
+		b.ready[i].Store(true)
+		go b.followReadiness(t, i)
+	}
+	ports := []int{clientPort}
+	for _, broker := range c.Brokers {
+		ports = append(ports, firstBrokerPort+int(broker.ID))
+	}
+	for _, port := range ports {
+		listener, err := net.Listen("tcp4", hostPort(host, port))
+		Must(t, "starting a balancer", err)
+		t.Cleanup(func() { listener.Close() })
+		go acceptEach(listener.(*net.TCPListener), func(client *net.TCPConn) { b.serve(client, port) })
+	}
+	return hostPort(host, clientPort)
+}
+
+func (b *balancer) followReadiness(t testing.TB, i int) {
+	for ctx := t.Context(); ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
+		_, err := b.replicas[i].Get(ctx, "/ready")
+		b.ready[i].Store(err == nil)
+	}
+}
+
+func (b *balancer) serve(client *net.TCPConn, port int) {
+	defer client.Close()
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: client.RemoteAddr().(*net.TCPAddr).IP}}
+	first := int(b.turn.Add(1))
+	for step := range b.replicas {
+		i := (first + step) % len(b.replicas)
+		if !b.ready[i].Load() {
+			continue
+		}
+		if replica, err := dialer.Dial("tcp4", hostPort(b.replicas[i].Host, port)); err == nil {
+			defer replica.Close()
+			join(client, replica.(*net.TCPConn))
+			return
+		}
+	}
+}
+
+// join relays both ways, carrying each half-close through, until both have ended.
+func join(a, b *net.TCPConn) {
+	relay := func(dst, src *net.TCPConn) {
+		_, _ = io.Copy(dst, src) // an error ends the direction as a close does
+		_ = dst.CloseWrite()
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		relay(a, b)
+	}()
+	relay(b, a)
+	<-done
+}
