@@ -1,0 +1,74 @@
+package twins
+
+import (
+	"testing"
+	"time"
+
+	"github.com/zoneproxy/zoneproxy/e2e/twins/app"
+)
+
+// endRounds is how often each case races a write.
+const endRounds = 6
+
+// An endVariant is one way to read to the end.
+type endVariant struct {
+	name    string
+	options app.Options
+	prepare func(*topic)
+}
+
+func endVariants() []endVariant {
+	const fetchBytes = 128 << 10
+	little := func(tp *topic) { tp.write(1) }
+	committed := app.Options{}
+	committed.ReadCommitted = true
+	return []endVariant{
+		{"default", app.Options{}, little},
+		{"short-wait", app.Options{FetchWait: 100 * time.Millisecond}, little},
+		{"backlog", app.Options{MaxPartitionFetchBytes: fetchBytes}, func(tp *topic) { tp.write(3 * fetchBytes / valueSize) }},
+		{"committed", committed, (*topic).writeTransactions},
+	}
+}
+
+// ends reads to the end right after a write, which the follower holds but does not yet know to be committed.
+func (s site) ends(t *testing.T) {
+	// On a quiet cluster a follower learns that up to 500 ms late. Here, other cases' writes would tell it sooner.
+	s.In(home).DelayReplication(t, 250*time.Millisecond)
+	for _, variant := range endVariants() {
+		can := func(l app.Library) bool { return l.ReadsCommitted || !variant.options.ReadCommitted }
+		s.each(t, variant.name, can, func(tr *trial) { tr.readToEnds(variant) })
+	}
+	s.kcatEnds(t)
+}
+
+func (tr *trial) readToEnds(variant endVariant) {
+	tr.options, tr.groupless = variant.options, tr.library.Seeks && tr.library.Assigns
+	tr.createTopic(ledElsewhere(2))
+	variant.prepare(tr.topic)
+	tr.join(joiner{library: tr.library, zone: home, after: func() { tr.topic.write(1) }})
+	tr.awaitEnds()
+
+	// Most programs start too slowly to meet the lag, so a running one begins again.
+	if seeks(tr.library) {
+		tr.awaitFollower()
+		for range endRounds {
+			tr.writeAndRewind()
+			tr.awaitEnds()
+		}
+	}
+	tr.requireAgreement()
+}
+
+func (tr *trial) writeAndRewind() {
+	tr.mark()
+	for _, tw := range tr.twins {
+		m := tw.newest()
+		m.raced = append(m.raced, [2]int{m.mark, m.mark})
+	}
+	tr.topic.write(1)
+	tr.seek((*app.App).SeekToStart)
+	for _, tw := range tr.twins {
+		m := tw.newest()
+		m.raced[len(m.raced)-1][1] = m.mark
+	}
+}
