@@ -17,3 +17,28 @@ func (s *Server) MisrememberBrokers() {
 
 // ForgetSweeps makes it seem that housekeeping stopped long ago.
 func (s *Server) ForgetSweeps() { s.swept.Store(int64(s.uptime() - 2*deadAfter)) }
+
+// Age makes the last use, the last answer from a broker and the start of bypass seem longer ago.
+func (s *Server) Age(d time.Duration) {
+	s.used.Add(-int64(d))
+	s.reached.Add(-int64(d))
+	for _, c := range s.openConns() {
+		c.mu.Lock()
+		c.leaving.since -= d
+		c.mu.Unlock()
+	}
+}
+
+// AwaitSweep returns once a whole sweep has run.
+func (s *Server) AwaitSweep() {
+	for start := s.sweeps.Load(); s.sweeps.Load() < start+2; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// HasScouted reports whether the first attempt to list the brokers is over.
+func (s *Server) HasScouted() bool {
+	s.scout.mu.Lock()
+	defer s.scout.mu.Unlock()
+	return !s.scout.finished.IsZero()
+}

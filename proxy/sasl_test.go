@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
@@ -108,6 +109,36 @@ func TestColdProxyNeverFinishesALoginAtTheWrongBroker(t *testing.T) {
 		equal(t, "writes", len(brokers.seen(kmsg.Produce)), 0)
 		equal(t, "node on the next try", f.broker(2).login(version, goodToken).reaches(brokers), 2)
 	})
+}
+
+func TestColdProxyCutsNoLoginOfALibraryThatMayNotTryAgain(t *testing.T) {
+	t.Parallel()
+	brokers := newScripted(t, scriptedOptions{sasl: true})
+	f := brokers.front()
+	var c *client
+	eventually(t, "a handshake is let through", func() bool {
+		c = f.broker(2)
+		c.send(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})
+		_, err := readFrame(c)
+		return err == nil
+	})
+	equal(t, "turned away before its login", f.Snapshot().Closes[proxy.CloseBrokersUnknown] > 0, true)
+	login := c.ask(&kmsg.SASLAuthenticateRequest{Version: 1, SASLAuthBytes: []byte(goodToken)}).(*kmsg.SASLAuthenticateResponse)
+	equal(t, "error", login.ErrorCode, 0)
+	equal(t, "session, in milliseconds", login.SessionLifetimeMillis, 1)
+	c.wantClosed()
+	equal(t, "node on the next try", f.broker(2).login(1, goodToken).reaches(brokers), 2)
+}
+
+func TestClusterThatStopsAskingForALoginIsListedAgain(t *testing.T) {
+	t.Parallel()
+	brokers := newScripted(t, scriptedOptions{sasl: true})
+	f := brokers.front()
+	eventually(t, "the proxy has found that it needs a login", f.HasScouted)
+	brokers.loginOptional.Store(true)
+	f.bootstrap().brokers()
+	brokers.add(3)
+	equal(t, "new node", f.broker(3).reaches(brokers), 3)
 }
 
 func TestOldAddressIsConfirmedBeforeALoginFinishes(t *testing.T) {
@@ -220,6 +251,41 @@ func TestProxyLogsInAgainBetweenAClientsRequests(t *testing.T) {
 		return len(brokers.seen(kmsg.SASLAuthenticate)) > 0
 	})
 	wantWrites(t, brokers, writes)
+}
+
+// changeable is a login whose principal may differ each time.
+type changeable struct{ sasl.Mechanism }
+
+func (changeable) KeepsPrincipal() bool { return false }
+
+func TestLoginThatCannotBeRenewedEndsBetweenRequests(t *testing.T) {
+	t.Parallel()
+	brokers := newScripted(t, scriptedOptions{sasl: true, sessionMillis: 1000})
+	f := brokers.front(holding("secret"), func(cfg *proxy.Config) { cfg.SASL = changeable{cfg.SASL} })
+	c := f.broker(1)
+	c.ask(produce(1, []byte("first")))
+	c.wantClosed()
+	c.send(produce(0, []byte("crossed the close")))
+	wantWrites(t, brokers, [][]byte{[]byte("first"), []byte("crossed the close")})
+	equal(t, "renewals", len(brokers.seen(kmsg.SASLHandshake)), 0)
+	f.wantCloses(proxy.CloseLoginExpiring, 1)
+}
+
+func TestRefusedRenewalIsNotTriedAgain(t *testing.T) {
+	t.Parallel()
+	brokers := newScripted(t, scriptedOptions{sasl: true, sessionMillis: 1000})
+	brokers.on(answering(kmsg.SASLAuthenticate.Int16(), &kmsg.SASLAuthenticateResponse{ErrorCode: kerr.SaslAuthenticationFailed.Code}))
+	f := brokers.front(holding("secret"))
+	c := f.broker(1)
+	eventually(t, "a renewal is refused", func() bool {
+		c.send(metadata())
+		_, err := readFrame(c)
+		return err != nil
+	})
+	c = f.broker(1)
+	c.brokers()
+	c.wantClosed()
+	f.wantCloses(proxy.CloseLoginExpiring, 1)
 }
 
 func TestClientsLoginIsRefusedWhereTheProxyHoldsOne(t *testing.T) {

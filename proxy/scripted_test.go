@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -32,6 +33,8 @@ type scripted struct {
 	t       testing.TB
 	options scriptedOptions
 	serving sync.WaitGroup
+	// loginOptional lifts options.sasl.
+	loginOptional atomic.Bool
 
 	mu     sync.Mutex
 	nodes  []*node
@@ -250,7 +253,7 @@ func (s *scripted) answer(c *call) bool {
 		}
 		return c.loggedIn
 	}
-	if s.options.sasl && !c.loggedIn {
+	if s.options.sasl && !c.loggedIn && !s.loginOptional.Load() {
 		return false
 	}
 	switch req := c.req.(type) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -206,6 +207,24 @@ func TestReadyNeedsABroker(t *testing.T) {
 	f.Unready()
 	wantError(t, f.Ready(), "shutting down")
 	equal(t, "node while unready", f.broker(1).reaches(brokers), 1)
+}
+
+func TestReadyOutlivesASoleSeedThatHangs(t *testing.T) {
+	t.Parallel()
+	brokers, hung := newScripted(t, scriptedOptions{}), serveEach(t, func(net.Conn) { <-t.Context().Done() })
+	var hangs atomic.Bool
+	f := brokers.front(func(cfg *proxy.Config) {
+		cfg.DialFunc = func(ctx context.Context, address string) (net.Conn, error) {
+			if hangs.Load() && address == cfg.Upstream[0] {
+				address = hung
+			}
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}).warm()
+	must(t, f.Ready())
+	hangs.Store(true)
+	f.Age(time.Minute)
+	must(t, f.Ready())
 }
 
 func TestLiveFollowsHousekeepingAndNotKafka(t *testing.T) {

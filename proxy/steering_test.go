@@ -181,3 +181,23 @@ func TestClientsMetadataTeachesWhoLeadsATopicThatIsRead(t *testing.T) {
 	equal(t, "partitions of the other topic", len(shown.Topics[0].Partitions), 20_000)
 	equal(t, "returned to", follower.fetch(fetch(16)).PreferredReadReplica, 2)
 }
+
+func TestMetadataWithNoRacksErasesNone(t *testing.T) {
+	t.Parallel()
+	_, f := setup(t, inZone("az2"))
+	follower := f.consumer(1)
+	follower.fetch(fetch(16))
+	f.bootstrap().ask(&kmsg.MetadataRequest{Version: 0})
+	equal(t, "rack", f.Snapshot().Brokers[1].Rack, "az2")
+	equal(t, "return", follower.fetch(fetch(16)).PreferredReadReplica, -1)
+}
+
+func TestOnlyTheConnectionsOwnGreetingEarnsAHint(t *testing.T) {
+	t.Parallel()
+	_, f := setup(t, inZone("az2"))
+	// All of these share an address and a client.id.
+	proven, old, silent := f.consumer(0), f.broker(0).as(software{"librdkafka", "2.3.0"}), f.broker(0)
+	equal(t, "Java", proven.fetch(fetch(11)).PreferredReadReplica, 1)
+	equal(t, "an old librdkafka", old.fetch(fetch(11)).PreferredReadReplica, -1)
+	equal(t, "no greeting", silent.fetch(fetch(11)).PreferredReadReplica, -1)
+}

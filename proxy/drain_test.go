@@ -1,0 +1,114 @@
+package proxy_test
+
+import (
+	"errors"
+	"io"
+	"net"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/zoneproxy/zoneproxy/proxy"
+)
+
+func (c *client) heartbeat() int16 {
+	c.t.Helper()
+	return c.ask(requestAt(kmsg.Heartbeat, 4)).(*kmsg.HeartbeatResponse).ErrorCode
+}
+
+func (c *client) commit() int16 {
+	c.t.Helper()
+	req := &kmsg.OffsetCommitRequest{Version: 8, Topics: []kmsg.OffsetCommitRequestTopic{{
+		Topic: topicName, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 7}},
+	}}}
+	for _, topic := range c.ask(req).(*kmsg.OffsetCommitResponse).Topics {
+		return topic.Partitions[0].ErrorCode
+	}
+	return 0
+}
+
+func TestDrainLetsALoginFinish(t *testing.T) {
+	t.Parallel()
+	f := newScripted(t, scriptedOptions{sasl: true}).front()
+	c := f.bootstrap()
+	equal(t, "handshake", c.handshake(1, "PLAIN"), 0)
+	done := f.drain(t.Context(), f.bootstrap())
+	c.send(&kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte(goodToken)})
+	equal(t, "login", c.loginError(), 0)
+	c.wantClosed()
+	c.Close()
+	must(t, <-done)
+	f.wantCloses(proxy.CloseShutdown, 2)
+}
+
+func TestDrainLetsARebalanceFinish(t *testing.T) {
+	t.Parallel()
+	_, f := setup(t)
+	c := f.consumer(0)
+	c.ask(requestAt(kmsg.JoinGroup, 9))
+	done := f.drain(t.Context(), f.bootstrap())
+	c.ask(requestAt(kmsg.SyncGroup, 5))
+	c.wantClosed()
+	c.Close()
+	must(t, <-done)
+}
+
+func TestDrainAnswersACommitThatComesBehindAHeartbeat(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t)
+	resume := make(chan struct{})
+	brokers.on(func(c *call) bool {
+		if c.key == kmsg.Heartbeat {
+			<-resume
+			_, _ = c.in.Peek(1)
+		}
+		return false
+	})
+	c := f.consumer(0)
+	sent := c.send(requestAt(kmsg.Heartbeat, 4))
+	brokers.last(kmsg.Heartbeat)
+	done := f.drain(t.Context(), f.bootstrap())
+	sent = append(sent, c.send(requestAt(kmsg.OffsetCommit, 8))...)
+	close(resume)
+	for _, request := range sent {
+		c.receive(request)
+	}
+	c.wantClosed()
+	c.Close()
+	must(t, <-done)
+}
+
+func TestDrainGivesNoticeToAMemberThatWouldNotCommit(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t)
+	c := f.broker(0)
+	c.ask(&kmsg.ApiVersionsRequest{})
+	equal(t, "heartbeat", c.heartbeat(), 0)
+	done := f.drain(t.Context(), f.bootstrap())
+	equal(t, "commit", c.commit(), 0)
+	equal(t, "heartbeat in the drain", c.heartbeat(), kerr.CoordinatorNotAvailable.Code)
+	equal(t, "last commit", c.commit(), 0)
+	equal(t, "commits at the broker", len(brokers.seen(kmsg.OffsetCommit)), 2)
+	c.Close()
+	must(t, <-done)
+}
+
+func TestBrokersResetReachesTheClientAsOne(t *testing.T) {
+	t.Parallel()
+	for reset, want := range map[bool]error{true: syscall.ECONNRESET, false: io.EOF} {
+		brokers, f := setup(t)
+		brokers.on(func(c *call) bool {
+			if reset {
+				must(t, c.Conn.(*net.TCPConn).SetLinger(0))
+			}
+			return c.Close() == nil
+		})
+		c := f.bootstrap()
+		c.send(apiVersions())
+		if _, err := c.Read(make([]byte, 1)); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
