@@ -22,7 +22,7 @@ type driver interface {
 
 type library struct {
 	driver
-	// unsteered libraries do not stay on the follower that a hint names.
+	// unsteered libraries are not proven to follow hints, and are left on the leaders.
 	unsteered    bool
 	transactions bool
 }
@@ -32,23 +32,37 @@ func libraries() []library {
 		{driver: harness.Java{}, transactions: true},
 		{driver: harness.Java{Version: "2.8.2"}, transactions: true},
 		{driver: harness.Kcat{}},
+		{driver: harness.Kcat{SystemLibrary: true}, unsteered: true},
 		{driver: harness.ConfluentKafka{}, transactions: true},
 		{driver: harness.FranzGo{}, transactions: true},
 		{driver: harness.Sarama{}},
-		{driver: harness.KafkaJS{}, transactions: true},
+		{driver: harness.KafkaJS{}, unsteered: true, transactions: true},
 		{driver: harness.KafkaGo{}, unsteered: true},
-		{driver: harness.KafkaPython{}, transactions: true},
+		{driver: harness.KafkaPython{}, unsteered: true, transactions: true},
 		{driver: harness.Aiokafka{}, unsteered: true, transactions: true},
 	}
 }
 
 // rackedAiokafka has a rack that names no zone, which is enough to make it read hints.
-type rackedAiokafka struct{ harness.Aiokafka }
+type rackedAiokafka struct {
+	harness.Aiokafka
+	// forced gives it a client.id that the proxy's via=hint override matches.
+	forced bool
+}
 
-func (rackedAiokafka) String() string { return "aiokafka-with-any-rack" }
+const forcedPrefix = "forced-"
+
+func (a rackedAiokafka) String() string {
+	if a.forced {
+		return "aiokafka-with-any-rack-via-hint"
+	}
+	return "aiokafka-with-any-rack"
+}
 
 func (a rackedAiokafka) Consumer(t testing.TB, c harness.Client) harness.ConsumeFunc {
-	c.Rack = "any"
+	if c.Rack = "any"; a.forced {
+		c.ID = forcedPrefix + c.ID
+	}
 	return a.Aiokafka.Consumer(t, c)
 }
 
@@ -64,13 +78,14 @@ func TestKafka3(t *testing.T) { testMatrix(t, "3.9.1") }
 
 func testMatrix(t *testing.T, version string) {
 	s := site{Cluster: harness.StartCluster(t, harness.ClusterOptions{Version: version})}
-	s.proxy = s.StartProxy(t)
+	s.proxy = s.StartProxy(t, "--override", "client-id="+forcedPrefix+"*,via=hint")
 	t.Run("backlog", s.testBacklog)
 	t.Run("steady", func(t *testing.T) {
 		for _, lib := range libraries() {
 			lib.inParallel(t, s.steady)
 		}
-		library{driver: rackedAiokafka{}}.inParallel(t, s.steady)
+		library{driver: rackedAiokafka{}, unsteered: true}.inParallel(t, s.steady)
+		library{driver: rackedAiokafka{forced: true}}.inParallel(t, s.steady)
 	})
 	t.Run("renewals", s.testRenewals)
 	t.Run("transactions", func(t *testing.T) {
@@ -104,7 +119,7 @@ func (s site) steady(t *testing.T, lib library) {
 	topic := s.CreateTopic(t, s.Spread(3)...)
 	producer := harness.NewClient(s.proxy.Bootstrap(), zone, topic)
 	options := evenly()
-	if lib.driver == (harness.Kcat{}) {
+	if _, isKcat := lib.driver.(harness.Kcat); isKcat {
 		// It cannot choose each record's partition.
 		options.Partitions, options.Key = nil, strconv.Itoa
 	}

@@ -15,22 +15,12 @@ func (s site) testRenewals(t *testing.T) {
 	s.In(zone).DelayFetches(t, time.Second)
 	for _, lib := range libraries() {
 		lib.inParallel(t, func(t *testing.T, lib library) {
-			leases := []time.Duration{7 * time.Second}
-			if lib.driver == (harness.KafkaJS{}) {
-				// Its fetches do overlap, depending on when the lease ends.
-				leases = append(leases, 4*time.Second, 5*time.Second, 8*time.Second, 9*time.Second, 10*time.Second)
-			}
-			var readers []*harness.Reader
-			for _, lease := range leases {
-				client := s.member(s.proxy.Bootstrap(), topic)
-				client.MetadataMaxAge = lease
-				readers = append(readers, harness.Consume(t, lib, client))
-			}
-			readers[0].AwaitProgress(t, 1)
+			client := s.member(s.proxy.Bootstrap(), topic)
+			client.MetadataMaxAge = 7 * time.Second
+			reader := harness.Consume(t, lib, client)
+			reader.AwaitProgress(t, 1)
 			time.Sleep(40 * time.Second)
-			for _, reader := range readers {
-				t.Run("", func(t *testing.T) { feed.Verify(t, reader) })
-			}
+			feed.Verify(t, reader)
 		})
 	}
 }

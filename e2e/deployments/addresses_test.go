@@ -6,7 +6,6 @@ import (
 	"net"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -67,19 +66,26 @@ func (s site) testCollidingIDs(t *testing.T) {
 	z := s.Zones[0]
 	proxy := z.StartProxy(t, harness.ProxyOptions{Flags: s.flags(plainPort, "--broker-ports", "19000-19002")})
 	listing := z.Run(t, "", "kcat", "-b", proxy.Bootstrap(), "-L")
-	for _, want := range []string{"broker-1001-collides-on-port-19002", "broker-5000-collides-on-port-19002", "broker 1002 at " + proxy.Host + ":19000"} {
-		if !strings.Contains(listing, want) {
+	for id, port := range map[int]int{1001: 19002, 1002: 19000, 5000: 19001} {
+		if want := fmt.Sprintf("broker %d at %s:%d", id, proxy.Host, port); !strings.Contains(listing, want) {
 			t.Errorf("the client is not shown %q:\n%s", want, listing)
 		}
 	}
-	zonenet.AwaitLog(t, proxy.Process, "brokers 1001 and 5000 both fall on port 19002 of broker-ports 19000-19002: use a range of another size")
+	z.StartLoad(t, proxy.Bootstrap(), s.newTopic(t), zonenet.Library{Driver: harness.FranzGo{}}).Verify(t)
+}
 
-	// A client that kept the address from before the second broker joined must reach neither.
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-	defer cancel()
-	if err := z.Client(proxy.Host+":19002", "").Connect(t).Ping(ctx); err == nil {
-		t.Error("the shared port is served")
-	}
+// testTooFewPorts has two ports for the three brokers.
+func (s site) testTooFewPorts(t *testing.T) {
+	z := s.Zones[0]
+	proxy := z.StartProxy(t, harness.ProxyOptions{Flags: s.flags(plainPort, "--broker-ports", "19000-19001"), NoWait: true})
+	zonenet.AwaitLog(t, proxy.Process, "started")
+	z.Run(t, "", "kcat", "-b", proxy.Bootstrap(), "-L")
+	harness.Eventually(t, harness.Patience, "/ready names the broker that has no port", func() error {
+		if body, err := proxy.Get(t.Context(), "/ready"); err == nil || !strings.Contains(body, "5000") {
+			return fmt.Errorf("it says %q", body)
+		}
+		return nil
+	})
 }
 
 // testRenamedBroker brings a broker back under a new name and address, with and without SASL passed through.

@@ -47,6 +47,7 @@ func TestDeployments(t *testing.T) {
 	t.Run("observe and bypass", s.testWayOut)
 	t.Run("PROXY header", s.testProxyHeader)
 	t.Run("colliding ids", s.testCollidingIDs)
+	t.Run("too few ports", s.testTooFewPorts)
 	t.Run("renamed broker", s.testRenamedBroker)
 }
 

@@ -1,13 +1,19 @@
 package deployments
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 	"github.com/zoneproxy/zoneproxy/e2e/zonenet"
 )
+
+// sessionTimeout is the longest that a group member has by default.
+const sessionTimeout = 45 * time.Second
 
 // testWayOut changes the mode in the files of running gateways.
 func (s site) testWayOut(t *testing.T) {
@@ -39,11 +45,23 @@ func (s site) testWayOut(t *testing.T) {
 			return nil
 		})
 	})
+	for _, proxy := range g.proxies {
+		harness.Eventually(t, harness.Patience, "it is safe to stop", func() error {
+			metrics, err := proxy.Get(t.Context(), "/metrics")
+			if err == nil && !strings.Contains(metrics, "\nzoneproxy_safe_to_stop 1\n") {
+				err = errors.New("the gauge is not 1")
+			}
+			return err
+		})
+	}
 	l.Survive(t, "proxies killed", func() {
 		for _, proxy := range g.proxies {
 			proxy.Kill()
 		}
 	})
+	// A client that kept a proxy's address for its coordinator reads on, until its session ends.
+	time.Sleep(sessionTimeout + 5*time.Second)
+	l.AwaitProgress(t)
 	l.Verify(t)
 	zonenet.VerifyEach(t, feed, readers...)
 }

@@ -1,10 +1,11 @@
 package faults
 
 import (
-	"errors"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
@@ -16,17 +17,17 @@ const (
 	watchLimit = 45 * time.Second
 
 	offsetsTopic = "__consumer_offsets"
-	// The follower coordinates no group: losing a coordinator has nothing to do with steering,
-	// and takes each library its own time. It replicates the offsets of one of these two.
-	apartFromFollower, besideFollower = 2, 3
 )
 
-func drivers() []harness.Consumer {
+// hinted libraries are steered to the follower.
+func hinted() []harness.Consumer {
 	return []harness.Consumer{
-		harness.Java{}, harness.Java{Protocol: harness.KIP848}, harness.FranzGo{}, harness.Sarama{},
-		harness.Kcat{}, harness.ConfluentKafka{}, harness.KafkaJS{}, harness.KafkaPython{},
+		harness.Java{}, harness.Java{Protocol: harness.KIP848}, harness.FranzGo{}, harness.Sarama{}, harness.Kcat{}, harness.ConfluentKafka{},
 	}
 }
+
+// left libraries read from the leaders, and meet the follower only as any client does.
+func left() []harness.Consumer { return []harness.Consumer{harness.KafkaJS{}, harness.KafkaPython{}} }
 
 // A scene is a cluster whose ZoneA broker follows every partition of a busy topic.
 type scene struct {
@@ -41,55 +42,89 @@ type fault struct {
 	inject, repair func(*testing.T, scene)
 }
 
-// A subject is one library's consumer, steered by a proxy or, for comparison, by client.rack.
+// A subject is one library's consumer.
 type subject struct {
 	*harness.Reader
-	name    string
-	proxied bool
-	meter   *harness.Meter
+	meter *harness.Meter
 
 	readingAfter, localAfter time.Duration // 0 if not within watchLimit
 }
 
+// A pair is one library through a proxy, and its twin that connects directly.
+// If the proxy hints the library, the twin is steered by client.rack.
+type pair struct {
+	name            string
+	hinted          bool
+	proxied, direct *subject
+}
+
 func run(t *testing.T, f fault) {
 	s := newScene(t)
-	var subjects []*subject
-	for _, driver := range drivers() {
-		subjects = append(subjects, s.consume(t, driver, true))
-		// With client.rack alone, kafka-python never settles on a follower.
-		if _, bounces := driver.(harness.KafkaPython); !bounces {
-			subjects = append(subjects, s.consume(t, driver, false))
-		}
+	var pairs []pair
+	var all, steered []*subject
+	for _, driver := range hinted() {
+		p := s.startPair(t, driver, true)
+		pairs, steered = append(pairs, p), append(steered, p.proxied, p.direct)
 	}
-	for _, c := range subjects {
-		c.AwaitProgress(t, 1)
+	for _, driver := range left() {
+		pairs = append(pairs, s.startPair(t, driver, false))
 	}
-	for _, c := range subjects {
+	for _, p := range pairs {
+		p.proxied.AwaitProgress(t, 1)
+		p.direct.AwaitProgress(t, 1)
+		all = append(all, p.proxied, p.direct)
+	}
+	for _, c := range steered {
 		c.meter.AwaitLocalReads(t, harness.ZoneA, harness.Patience)
 	}
 
 	f.inject(t, s)
-	s.watchReading(subjects)
+	s.watchReading(all)
 	f.repair(t, s)
 	s.AwaitInSync(t, s.topic)
-	watchLocality(subjects)
+	watchLocality(steered)
 
-	for _, c := range subjects {
-		t.Run(c.name, func(t *testing.T) {
-			t.Logf("reading %s after the cluster knew; local %s after the follower was back", describe(c.readingAfter), describe(c.localAfter))
-			if !c.proxied {
-				return
+	for _, p := range pairs {
+		t.Run(p.name, func(t *testing.T) {
+			t.Logf("reading %s after the cluster knew (directly %s)", describe(p.proxied.readingAfter), describe(p.direct.readingAfter))
+			if p.hinted {
+				p.requireSteeredAgain(t)
+			} else {
+				p.requireUnaffected(t)
 			}
-			if c.readingAfter == 0 || c.readingAfter > recoveryLimit {
-				t.Errorf("want it reading within %s", recoveryLimit)
-			}
-			if c.localAfter == 0 {
-				t.Errorf("want it local within %s", watchLimit)
-			}
-			s.feed.Verify(t, c.Reader)
-			c.meter.RequireOnlyProxied(t)
+			s.feed.Verify(t, p.proxied.Reader)
+			p.proxied.meter.RequireOnlyProxied(t)
 		})
 	}
+}
+
+func (p pair) requireSteeredAgain(t *testing.T) {
+	t.Logf("local %s after the follower was back (directly %s)", describe(p.proxied.localAfter), describe(p.direct.localAfter))
+	if !p.proxied.readsWithin(recoveryLimit) {
+		t.Errorf("want it reading within %s", recoveryLimit)
+	}
+	if p.proxied.localAfter == 0 {
+		t.Errorf("want it local within %s", watchLimit)
+	}
+}
+
+// requireUnaffected holds a library that misses recoveryLimit with no proxy to its twin's time.
+func (p pair) requireUnaffected(t *testing.T) {
+	const margin = 3 * time.Second
+	if fetches := p.proxied.meter.Requests(kmsg.Fetch)[harness.ZoneA]; fetches > 0 {
+		t.Errorf("it sent %d fetches to the follower", fetches)
+	}
+	limit := recoveryLimit
+	if !p.direct.readsWithin(recoveryLimit) {
+		limit = p.direct.readingAfter + margin
+	}
+	if p.direct.readsWithin(watchLimit-margin) && !p.proxied.readsWithin(limit) {
+		t.Errorf("want it reading within %s", limit)
+	}
+}
+
+func (c *subject) readsWithin(limit time.Duration) bool {
+	return c.readingAfter > 0 && c.readingAfter <= limit
 }
 
 func newScene(t *testing.T) scene {
@@ -104,40 +139,26 @@ func newScene(t *testing.T) scene {
 	harness.Eventually(t, harness.Patience, "creating "+offsetsTopic, func() error {
 		return s.Admin.FindGroupCoordinators(t.Context(), "any").Error()
 	})
-	s.Reassign(t, offsetsTopic, 0, apartFromFollower, 3)
-	s.Reassign(t, offsetsTopic, 1, besideFollower, 1, 2)
-	s.Reassign(t, offsetsTopic, 2, besideFollower, 2, 1)
+	// The follower replicates every group's offsets but coordinates none: losing a coordinator
+	// has nothing to do with steering, and takes each library its own time.
+	s.Reassign(t, offsetsTopic, 0, 2, 1, 3)
+	s.Reassign(t, offsetsTopic, 1, 3, 1, 2)
+	s.Reassign(t, offsetsTopic, 2, 3, 2, 1)
 	return s
 }
 
-// consume gives each proxied client a proxy of its own, which can learn nothing from the others.
-func (s scene) consume(t *testing.T, driver harness.Consumer, proxied bool) *subject {
-	client := harness.NewClient(s.Bootstrap(), harness.ZoneA, s.topic)
-	coordinator := int32(besideFollower)
-	// KafkaJS sends no Fetch while a commit waits for the follower, and so nothing could return it.
-	if _, blocksOnCommit := driver.(harness.KafkaJS); blocksOnCommit {
-		coordinator = apartFromFollower
+// startPair gives the proxied client a proxy of its own, which can learn nothing from the others.
+func (s scene) startPair(t *testing.T, driver harness.Consumer, hinted bool) pair {
+	consume := func(bootstrap string, rack harness.Zone) *subject {
+		client := harness.NewClient(bootstrap, harness.ZoneA, s.topic)
+		client.Group, client.Rack = harness.NewName("group"), string(rack)
+		return &subject{Reader: harness.Consume(t, driver, client), meter: s.Meter(client.ID)}
 	}
-	client.Group = s.groupAt(t, coordinator)
-	name := driver.String()
-	if proxied {
-		client.Bootstrap = s.StartProxy(t).Bootstrap()
-	} else {
-		client.Rack, name = string(harness.ZoneA), name+" with client.rack"
+	var twinRack harness.Zone
+	if hinted {
+		twinRack = harness.ZoneA
 	}
-	return &subject{Reader: harness.Consume(t, driver, client), name: name, proxied: proxied, meter: s.Meter(client.ID)}
-}
-
-func (s scene) groupAt(t *testing.T, coordinator int32) (group string) {
-	harness.Eventually(t, harness.Patience, "finding a coordinator", func() error {
-		group = harness.NewName("group")
-		found := s.Admin.FindGroupCoordinators(t.Context(), group)[group]
-		if found.Err == nil && found.NodeID != coordinator {
-			return errors.New("other brokers coordinate every group")
-		}
-		return found.Err
-	})
-	return group
+	return pair{driver.String(), hinted, consume(s.StartProxy(t).Bootstrap(), ""), consume(s.Bootstrap(), twinRack)}
 }
 
 // watchReading times each subject until it has, from both partitions, a record acknowledged from now on.

@@ -40,7 +40,8 @@ func TestSameResultsAsDirectly(t *testing.T) {
 	harness.Command{Name: "go-test", Args: []string{"go", "test", "-c", "-vet=off", "-o", binary, suite}}.Output(t)
 	cluster := startCluster(t)
 	// The suite's clients all come from 127.0.0.1, so they are in the zone of the proxy, as a sidecar's are.
-	proxy := cluster.StartProxy(t, "--zone", string(zone))
+	// In its own test binary franz-go does not know its version, so hints are forced.
+	proxy := cluster.StartProxy(t, "--zone", string(zone), "--override", "via=hint")
 	saslProxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", cluster.BootstrapOn(saslPort)}})
 	meter := cluster.Meter("kgo")
 

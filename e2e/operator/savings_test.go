@@ -144,6 +144,8 @@ func TestMetricsAgreeWithTheBrokers(t *testing.T) {
 		"observed in other zone": {route: route{harness.ZoneB, "observe", ""}, zone: home, driver: harness.FranzGo{}},
 		"too old for hints": {route: route{home, "steer", "client_ignores_hints"}, zone: home,
 			driver: harness.FranzGo{Options: []kgo.Opt{kgo.MaxVersions(beforeHints)}}},
+		"unproven library":      {route: route{home, "steer", "client_ignores_hints"}, zone: home, driver: harness.Kcat{SystemLibrary: true}},
+		"unproven, observed":    {route: route{home, "observe", "client_ignores_hints"}, zone: home, driver: harness.Kcat{SystemLibrary: true}},
 		"no broker in the zone": {route: route{harness.ZoneWithoutBroker, "steer", "no_broker_in_zone"}, zone: harness.ZoneWithoutBroker, driver: harness.FranzGo{}},
 		"two replicas": {route: route{home, "steer", "no_local_replica"}, zone: home, driver: harness.FranzGo{},
 			replicas: [][]int32{{1, 2}, {2, 3}, {3, 1}}},

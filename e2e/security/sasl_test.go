@@ -99,10 +99,12 @@ func (s site) testPassedThrough(t *testing.T) {
 
 // testWithoutRenewal has the clients that cannot log in again, on sessions that last.
 func (s site) testWithoutRenewal(t *testing.T) {
+	oldKcat := zonenet.KcatLogin()
+	oldKcat.Driver = harness.Kcat{SystemLibrary: true}
 	for name, library := range map[string]zonenet.Library{
 		"sarama handshake v0 PLAIN": zonenet.SaramaLogin("PLAIN", 0),
 		"sarama handshake v0 SCRAM": zonenet.SaramaLogin("SCRAM-SHA-512", 0),
-		"kcat":                      zonenet.KcatLogin(),
+		"kcat":                      oldKcat,
 	} {
 		parallel(t, name, func(t *testing.T) {
 			s.roundTrip(t, s.Zones[0].StartProxy(t, s.options(saslPort)).Bootstrap(), library)

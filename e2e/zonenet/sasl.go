@@ -65,7 +65,7 @@ func JavaLogin(mechanism string) Library {
 	}}
 }
 
-// KcatLogin is librdkafka, logging in by PLAIN. Before 2.6.1 its SCRAM repeats the nonce, which Kafka 4 refuses.
+// KcatLogin is librdkafka, logging in by PLAIN.
 func KcatLogin() Library {
 	return Library{Driver: harness.Kcat{}, Properties: harness.Properties{
 		"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.username": User, "sasl.password": Password,
