@@ -43,6 +43,9 @@ func TestLibraries(t *testing.T) {
 			inGroup := func() harness.Client { return harness.Client{Group: harness.NewName("group")} }
 			run("commands alone", testCommands, app.Options{})
 			run("commands in a group", testCommands, app.Options{Client: inGroup()})
+			if library.Name == "kafka-go" {
+				run("commit each record", testCommitEachRecord, app.Options{Client: inGroup(), CommitEachRecord: true, CommitInterval: time.Hour})
+			}
 			run("latest", testLatest, app.Options{Client: inGroup(), Reset: app.Latest})
 			run("paused alone", testStartPaused, app.Options{Paused: true})
 			run("paused in a group", testStartPaused, app.Options{Client: inGroup(), Paused: true})
@@ -81,7 +84,8 @@ func testCommands(s *scene) {
 		s.Errorf("errors among %v", a.Events())
 	}
 	if s.options.Group != "" {
-		s.expectCommittedAndLeft()
+		s.expectCommitted()
+		s.expectEmptyGroup()
 	}
 }
 
@@ -99,6 +103,12 @@ func testPauses(s *scene, a *app.App) {
 	}
 	a.Resume(s)
 	s.expect(a, paused, first, s.end)
+}
+
+func testCommitEachRecord(s *scene) {
+	s.write(2)
+	s.expect(s.start(), 0, 0, 2)
+	s.expectCommitted()
 }
 
 func testLatest(s *scene) {

@@ -49,6 +49,8 @@ type Options struct {
 	MaxPartitionFetchBytes int
 	FetchWait              time.Duration
 	CommitInterval         time.Duration
+	// CommitEachRecord gives kafka-go its own default, a commit within each read. Otherwise its interval is 1 s.
+	CommitEachRecord bool
 	// Under KIP-848 the broker sets these two.
 	SessionTimeout, HeartbeatInterval time.Duration
 }
@@ -68,6 +70,9 @@ func (o Options) settings(l Library) harness.Properties {
 	}
 	if o.Paused {
 		settings["app.paused"] = "true"
+	}
+	if o.CommitEachRecord && l.Name == "kafka-go" {
+		settings["app.commit.each.record"] = "true"
 	}
 	if l.KIP848 {
 		settings["group.protocol"] = string(harness.KIP848)

@@ -109,7 +109,7 @@ func (s *scene) expectEnd(a *app.App) {
 	s.expect(a, from, s.end-1, s.end)
 }
 
-func (s *scene) expectCommittedAndLeft() {
+func (s *scene) expectCommitted() {
 	s.Helper()
 	committed, err := s.cluster.Admin.FetchOffsets(s.Context(), s.options.Group)
 	harness.Must(s, "fetching the group's offsets", err)
@@ -118,6 +118,10 @@ func (s *scene) expectCommittedAndLeft() {
 			s.Errorf("partition %d is committed at %d, want %d", partition, got.At, s.end)
 		}
 	}
+}
+
+func (s *scene) expectEmptyGroup() {
+	s.Helper()
 	groups, err := s.cluster.Admin.ListGroups(s.Context())
 	harness.Must(s, "listing the groups", err)
 	if state := groups[s.options.Group].State; state != "Empty" {

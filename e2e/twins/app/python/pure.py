@@ -20,10 +20,12 @@ class App:
 
     def __init__(self):
         self.consumer = self.connect(self.keywords())
+        # Also in a group: kafka-python 3 can otherwise assign before it knows the topic, and stay without partitions.
+        numbers = self.partition_numbers()
         if script.in_group:
             self.call(self.consumer.subscribe, [script.topic], None, self.listener())
         else:
-            partitions = [self.library.TopicPartition(script.topic, number) for number in self.partition_numbers()]
+            partitions = [self.library.TopicPartition(script.topic, number) for number in numbers]
             self.call(self.consumer.assign, partitions)
             self.call(self.on_assigned, partitions)
 

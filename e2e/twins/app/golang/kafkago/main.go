@@ -55,7 +55,9 @@ func read(ctx context.Context, reader *kafka.Reader) {
 
 func readInGroup(config kafka.ReaderConfig) {
 	config.StartOffset = script.InitialTimestamp()
-	config.CommitInterval = cmp.Or(script.Duration("auto.commit.interval.ms"), time.Second)
+	if script.Setting("app.commit.each.record") == "" {
+		config.CommitInterval = cmp.Or(script.Duration("auto.commit.interval.ms"), time.Second)
+	}
 	config.SessionTimeout, config.HeartbeatInterval = script.Duration("session.timeout.ms"), script.Duration("heartbeat.interval.ms")
 	config.GroupBalancers = map[string][]kafka.GroupBalancer{
 		"range": {kafka.RangeGroupBalancer{}}, "roundrobin": {kafka.RoundRobinGroupBalancer{}},
