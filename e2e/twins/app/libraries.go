@@ -20,7 +20,7 @@ func capable(name, version string, program program, assignors ...Assignor) Libra
 	return Library{
 		Name: name, Version: version, Assignors: assignors, program: program,
 		Assigns: true, Seeks: true, SeeksInGroup: true, Pauses: true, ResetsNone: true, ReadsCommitted: true,
-		Rebalances: true, SCRAM: true,
+		SCRAM: true,
 	}
 }
 

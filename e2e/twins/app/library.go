@@ -24,8 +24,6 @@ type Library struct {
 	// EndsUnread says that End also comes where no record precedes it, as on an empty partition or after
 	// SeekToEnd. Otherwise it comes only after a record that reaches the high watermark.
 	EndsUnread bool
-	// Rebalances says that a group's member reports Assigned and Revoked.
-	Rebalances bool
 	SCRAM      bool
 
 	program program
