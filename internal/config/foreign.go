@@ -16,7 +16,7 @@ func refusedFlags() map[string]string {
 	}
 	add("use --listen, on whose host the broker ports are bound too", "", "default-listener-ip")
 	add("use --advertise, with {id} for {{.brokerId}}; for one fixed port, add --sni-routing", "", "dynamic-advertised-listener")
-	add("use --broker-ports FIRST-LAST, in which a broker's port always follows from its node id", "",
+	add("use --broker-ports FIRST-LAST, in which a broker's port follows from the node ids", "",
 		"deterministic-listeners", "dynamic-sequential-min-port", "dynamic-sequential-max-ports")
 	add("remove it: buffers are pooled, and the kernel sizes those of sockets", "",
 		"proxy-request-buffer-size", "proxy-response-buffer-size", "proxy-listener-read-buffer-size",
