@@ -49,10 +49,10 @@ type clientKey struct {
 // client is what this replica remembers of a source address and client.id. Many
 // real clients may share one, and it may be evicted, so progress never depends on it.
 type client struct {
-	key     clientKey
-	since   time.Time
-	keyless routing.Keyless
-	quota   routing.Quota
+	key      clientKey
+	since    time.Time
+	keyless  routing.Keyless
+	activity routing.Activity
 
 	mu                sync.Mutex
 	software, version string

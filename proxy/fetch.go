@@ -121,7 +121,7 @@ func (c *conn) steerFetchResponse(p *pending) {
 		func(t wire.Topic) { topic = c.fetchedTopic(t, now) },
 		func(p wire.FetchPartition) wire.FetchAnswer { return c.steer(topic, p, now) })
 	if throttled {
-		p.who.Quota.Throttled(now)
+		p.who.Activity.Throttled(now)
 	}
 }
 

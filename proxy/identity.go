@@ -104,7 +104,7 @@ func (c *conn) identifyLocked(id, rack string) *identity {
 		who.client, c.noted = s.clients.get(c.source, id), 0
 	}
 	who.client.resolved(who.Resolution)
-	who.Shown, who.Quota = who.client.wasShown, &who.client.quota
+	who.Shown, who.Activity = who.client.wasShown, &who.client.activity
 	c.noteMode(old, who)
 	c.settleLedger()
 	c.who.Store(who)

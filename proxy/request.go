@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -119,7 +120,10 @@ func (c *conn) dispatch(size int) error {
 		return c.relayToCoordinator(&r)
 	case kmsg.FindCoordinator, kmsg.DescribeCluster:
 		c.relayLookup(&r)
-	case kmsg.ListOffsets, kmsg.OffsetFetch, kmsg.ShareFetch:
+	case kmsg.ListOffsets, kmsg.OffsetFetch:
+		r.who.Activity.LookedUpOffsets(time.Now())
+		fallthrough
+	case kmsg.ShareFetch:
 		c.note(r.who, consumes)
 		c.forward(&r, relayed)
 	default:

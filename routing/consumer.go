@@ -25,9 +25,8 @@ type Situation struct {
 	// Rack is the client's own client.rack, with aliases applied.
 	Rack string
 	// Shown reports whether the client has seen a broker in Metadata.
-	Shown func(b Broker, now time.Time) bool
-	// Quota is shared by all of the client's connections.
-	Quota *Quota
+	Shown    func(b Broker, now time.Time) bool
+	Activity *Activity
 	// Exempt, unless nil, names topics that have no followers to steer to.
 	Exempt func(topic string) bool
 }
@@ -85,6 +84,8 @@ type Consumer struct {
 	sentRack string
 	// fetched is the time of the last request, and planned of the last review.
 	fetched, planned time.Time
+	// waited is how long the broker could hold the last request.
+	waited time.Duration
 
 	beginning []partitionRef
 	endsAsked map[string]*FetchedTopic

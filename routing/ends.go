@@ -11,6 +11,8 @@ import (
 const (
 	// askEndEvery spaces the questions for a partition that keeps leaving and joining the fetch.
 	askEndEvery = time.Second
+	// restAfter is how long a connection may be without a fetch and still count as reading.
+	restAfter = 250 * time.Millisecond
 	// floorLasts is the default replica.lag.time.max.ms. By then a log end is committed, or may never be.
 	floorLasts = 30 * time.Second
 )
@@ -30,7 +32,30 @@ type partitionRef struct {
 	state *fetchedPartition
 }
 
-func (c *Consumer) planEnds(plan *FetchPlan) {
+func (c *Consumer) begin(ref partitionRef, now time.Time) {
+	ref.state.end.asked = now
+	c.beginning = append(c.beginning, ref)
+}
+
+// beginAgain finds the reads that begin where the last ones ended, which no offset shows.
+func (c *Consumer) beginAgain(now time.Time) {
+	lookedUp, rested := c.situation.Activity.lookedUp.after(c.fetched), now.Sub(c.fetched) > c.waited+restAfter
+	if !lookedUp && !rested {
+		return
+	}
+	for _, t := range c.topics {
+		for index, state := range t.partitions {
+			if since := now.Sub(state.end.asked); state.session == c.session && (lookedUp && since > 0 || since >= askEndEvery) {
+				c.begin(partitionRef{t, index, state}, now)
+			}
+		}
+	}
+}
+
+func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
+	if c.following {
+		c.beginAgain(now)
+	}
 	s := &c.situation
 	c.beginning = slices.DeleteFunc(c.beginning, func(ref partitionRef) bool {
 		switch p := ref.topic.partition(ref.index); {

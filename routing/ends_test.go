@@ -47,8 +47,18 @@ func TestFollowerShowsNoEndShortOfItsLogUntilItHasCaughtUp(t *testing.T) {
 func TestEndIsAskedForOnlyWhenAReadBegins(t *testing.T) {
 	r := beginAtFollower(t, 100)
 	r.offset = 50
-	if r.wait(time.Minute); r.asksEnd(r.request(false)) {
-		t.Error("asked in the middle of a read")
+	for range 10 {
+		r.expect("reading", success, records, success)
+		if r.wait(quietWait); r.asksEnd(r.request(false)) {
+			t.Error("asked in the middle of a read")
+		}
+	}
+	r.wait(time.Millisecond)
+	if r.activity.LookedUpOffsets(r.now); !r.asksEnd(r.request(true)) {
+		t.Error("not asked after the client looked its offsets up")
+	}
+	if r.wait(2 * quietWait); !r.asksEnd(r.request(true)) {
+		t.Error("not asked after a time with no fetch")
 	}
 	for range 2 {
 		if r.offset -= 10; !r.asksEnd(r.request(false)) {

@@ -67,7 +67,7 @@ func (c *Consumer) localReplica(p *Partition, now time.Time) Broker {
 // wouldHint reports whether only a hold could keep this broker from naming a follower of p, which may be nil.
 func (c *Consumer) wouldHint(p *Partition, now time.Time) bool {
 	s := &c.situation
-	if p == nil || p.Leader != s.Broker.ID || s.StandIn || s.Crossing(Moving) != Moving || !c.steering() || s.Quota.Tight(now) {
+	if p == nil || p.Leader != s.Broker.ID || s.StandIn || s.Crossing(Moving) != Moving || !c.steering() || s.Activity.metQuota(now) {
 		return false
 	}
 	target := c.localReplica(p, now)
@@ -127,7 +127,7 @@ func (c *Consumer) whyAtLeader(h *hintState, now time.Time) Reason {
 		return IgnoresHints
 	case s.Mode != Steer:
 		return SteeringOff
-	case s.Quota.Tight(now):
+	case s.Activity.metQuota(now):
 		return Throttled
 	case h.hold > 2*firstHold:
 		return IgnoresHints

@@ -54,8 +54,7 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 		state.withheld = c.follows(p) && c.mustReturn(p, state, now)
 	}
 	if begins || state.withheld {
-		state.end.asked = now
-		c.beginning = append(c.beginning, partitionRef{t, index, state})
+		c.begin(partitionRef{t, index, state}, now)
 	}
 	return state.withheld
 }
@@ -95,9 +94,9 @@ type FetchPlan struct {
 // Plan decides on the request that Begin started.
 func (c *Consumer) Plan(f Fetch, now time.Time) (plan FetchPlan) {
 	first := !c.started
-	c.started, c.fetched, plan.MaxWait = true, now, f.MaxWait
 	c.misplaced = c.managed && c.isMisplaced(now)
-	c.planEnds(&plan)
+	c.planEnds(&plan, now)
+	c.started, c.fetched, plan.MaxWait = true, now, f.MaxWait
 	returnDue := c.situation.StandIn && first
 	if now.Sub(c.planned) >= planEvery {
 		c.planned = now
@@ -121,6 +120,7 @@ func (c *Consumer) Plan(f Fetch, now time.Time) (plan FetchPlan) {
 	if c.masked && c.maskedBefore {
 		plan.Pause = maskPause
 	}
+	c.waited = plan.MaxWait
 	c.masked, c.maskedBefore, c.delivered, c.resync = false, c.masked, false, false
 	if plan.Rack, plan.SetRack = c.rack(); plan.SetRack {
 		c.sentRack = plan.Rack

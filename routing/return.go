@@ -81,7 +81,7 @@ func (c *Consumer) isMisplaced(now time.Time) bool {
 	case s.View.topology.hasOwnSelector(now):
 		return false
 	case c.steering():
-		return s.Broker.Rack != s.Zone || s.Quota.Tight(now)
+		return s.Broker.Rack != s.Zone || s.Activity.metQuota(now)
 	default:
 		// A client with this broker's rack came here on its own account.
 		return s.Rack == "" || s.Rack != s.Broker.Rack

@@ -49,8 +49,8 @@ func TestThrottledConsumerGoesBackToItsLeaders(t *testing.T) {
 	c := newCluster()
 	follower, leader := c.connect(t, 2), c.connect(t, 1)
 	follower.expect("within its quota", success, records, success)
-	follower.quota.Throttled(c.now)
-	leader.quota.Throttled(c.now)
+	follower.activity.Throttled(c.now)
+	leader.activity.Throttled(c.now)
 	for range 2 * futileReturns {
 		follower.offset += 10
 		if follower.request(false); !follower.withheld {

@@ -20,7 +20,7 @@ type reader struct {
 	offset, end int64
 	// withheld is what Reads said last.
 	withheld bool
-	quota    Quota
+	activity Activity
 	Consumer
 }
 
@@ -41,7 +41,7 @@ func (r *reader) start() *reader {
 }
 
 func (r *reader) resituate(broker int32, change ...func(*Situation)) {
-	s := Situation{View: r.View, Brokers: r.topology.Brokers(), Quota: &r.quota, Shown: func(Broker, time.Time) bool { return true }}
+	s := Situation{View: r.View, Brokers: r.topology.Brokers(), Activity: &r.activity, Shown: func(Broker, time.Time) bool { return true }}
 	s.Broker, _ = s.Brokers.ByID(broker)
 	s.Zone, s.Mode = "b", Steer
 	for _, f := range change {

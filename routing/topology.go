@@ -187,4 +187,6 @@ func (t *Topology) noteOwnSelector(now time.Time) { t.selected.set(now) }
 
 // hasOwnSelector reports whether the brokers pick followers by something other than
 // client.rack. A client that is returned to its leader is then only sent away again.
-func (t *Topology) hasOwnSelector(now time.Time) bool { return t.selected.within(selectorLasts, now) }
+func (t *Topology) hasOwnSelector(now time.Time) bool {
+	return t.selected.after(now.Add(-selectorLasts))
+}
