@@ -15,12 +15,12 @@ func (s site) testOutOfRange(t *testing.T) {
 	s.eachLibrary(t, "out of range/from the leader", s.leaderResets)
 	for _, version := range fetchVersions() {
 		s.parallel(t, fmt.Sprintf("out of range/on the wire/v%d", version), func(t *testing.T) {
-			const leader, follower, pastTheEnd = 2, 1, 1000
+			const leader, follower, noHint, pastTheEnd = 2, 1, -1, 1000
 			f := newFetcher(t, s.client(t, harness.ZoneA, s.CreateTopic(t, []int32{leader, follower, 3})), version)
-			// A proxy that is unsure who leads may ask for one retry.
+			// A proxy that is unsure who leads may give one empty success while it finds out.
 			fetch := func(broker int32) (code int16, hint int32) {
 				got := f.fetch(t, broker, pastTheEnd)
-				if got.ErrorCode == kerr.NotLeaderForPartition.Code {
+				if got.ErrorCode == 0 && got.PreferredReadReplica == noHint {
 					got = f.fetch(t, broker, pastTheEnd)
 				}
 				return got.ErrorCode, got.PreferredReadReplica
