@@ -15,9 +15,12 @@ const (
 	bypassAfter = 2 * time.Second
 	// moveWithin lets a client that has dialled its coordinator again move on by itself.
 	moveWithin = 5 * time.Second
-	// A client that clings is told to look for its coordinator this often. That costs
-	// some a rebalance, so only a library that is known to need it is told sooner.
-	tellKnownEvery, tellOthersEvery = 5 * time.Second, 30 * time.Second
+	// tellEvery spaces the refused heartbeats of a library that keeps its coordinator.
+	// Any other is told once, since that may cost it a rebalance.
+	tellEvery = 5 * time.Second
+	// clingFor leaves time for a refused heartbeat and a refused commit. Some libraries
+	// learn the new address from them, and go on using the connection that they have.
+	clingFor = 2 * heartbeatWithin
 )
 
 // leaving is a connection's part in bypass. conn.mu guards it.
@@ -50,7 +53,7 @@ func (c *conn) clings(who *identity) bool {
 // sendAway is a sweep's share of bypass.
 func (c *conn) sendAway(who *identity, age time.Duration) {
 	keeps := c.library().Has(library.KeepsCoordinator)
-	delay, activity := bypassAfter, uint32(0)
+	delay := bypassAfter
 	switch {
 	case who.Mode != routing.Bypass:
 		c.watch.bypass, c.watch.answeredBefore = steady{}, c.inFlight.answered
@@ -59,7 +62,7 @@ func (c *conn) sendAway(who *identity, age time.Duration) {
 		// It closes this connection itself when it moves.
 		return
 	case c.clings(who):
-		delay, activity = heartbeatWithin, c.inFlight.answered
+		delay = clingFor
 	case c.endpoint.kind == anyBroker:
 		// One that is idle costs nothing, and one that is used must follow its name.
 		if age < SafeToStopAfter {
@@ -72,7 +75,7 @@ func (c *conn) sendAway(who *identity, age time.Duration) {
 		// The lookup that follows its next heartbeat must still come through the proxy.
 		delay = heartbeatWithin
 	}
-	if c.watch.bypass.sample(true, activity) > delay {
+	if c.watch.bypass.sample(true, 0) > delay {
 		c.drainLocked(CloseBypass)
 	}
 }
@@ -92,14 +95,13 @@ func (c *conn) heartbeatRefusal(who *identity) *kerr.Error {
 	if !c.clings(who) {
 		return nil
 	}
-	every, now := tellKnownEvery, c.server.uptime()
-	if !c.library().Has(library.KeepsCoordinator) {
-		if every = tellOthersEvery; now-l.since < moveWithin {
-			return nil
-		}
+	now := c.server.uptime()
+	due := l.told == 0 && now-l.since >= moveWithin
+	if c.library().Has(library.KeepsCoordinator) {
+		// Two in a row could end its session.
+		due = l.told == 0 || now-l.told >= tellEvery && c.heartbeats > l.toldAt+1
 	}
-	// Two in a row could end its session.
-	if l.told != 0 && (now-l.told < every || c.heartbeats == l.toldAt+1) {
+	if !due {
 		return nil
 	}
 	l.told, l.toldAt = now, c.heartbeats
