@@ -87,44 +87,21 @@ func run(t *testing.T, f fault) {
 	for _, p := range pairs {
 		t.Run(p.name, func(t *testing.T) {
 			t.Logf("reading %s after the cluster knew (directly %s)", describe(p.proxied.readingAfter), describe(p.direct.readingAfter))
+			if after := p.proxied.readingAfter; after == 0 || after > recoveryLimit {
+				t.Errorf("want it reading within %s", recoveryLimit)
+			}
 			if p.hinted {
-				p.requireSteeredAgain(t)
-			} else {
-				p.requireUnaffected(t)
+				t.Logf("local %s after the follower was back (directly %s)", describe(p.proxied.localAfter), describe(p.direct.localAfter))
+				if p.proxied.localAfter == 0 {
+					t.Errorf("want it local within %s", watchLimit)
+				}
+			} else if fetches := p.proxied.meter.Requests(kmsg.Fetch)[harness.ZoneA]; fetches > 0 {
+				t.Errorf("it sent %d fetches to the follower", fetches)
 			}
 			s.feed.Verify(t, p.proxied.Reader)
 			p.proxied.meter.RequireOnlyProxied(t)
 		})
 	}
-}
-
-func (p pair) requireSteeredAgain(t *testing.T) {
-	t.Logf("local %s after the follower was back (directly %s)", describe(p.proxied.localAfter), describe(p.direct.localAfter))
-	if !p.proxied.readsWithin(recoveryLimit) {
-		t.Errorf("want it reading within %s", recoveryLimit)
-	}
-	if p.proxied.localAfter == 0 {
-		t.Errorf("want it local within %s", watchLimit)
-	}
-}
-
-// requireUnaffected holds a library that misses recoveryLimit with no proxy to its twin's time.
-func (p pair) requireUnaffected(t *testing.T) {
-	const margin = 3 * time.Second
-	if fetches := p.proxied.meter.Requests(kmsg.Fetch)[harness.ZoneA]; fetches > 0 {
-		t.Errorf("it sent %d fetches to the follower", fetches)
-	}
-	limit := recoveryLimit
-	if !p.direct.readsWithin(recoveryLimit) {
-		limit = p.direct.readingAfter + margin
-	}
-	if p.direct.readsWithin(watchLimit-margin) && !p.proxied.readsWithin(limit) {
-		t.Errorf("want it reading within %s", limit)
-	}
-}
-
-func (c *subject) readsWithin(limit time.Duration) bool {
-	return c.readingAfter > 0 && c.readingAfter <= limit
 }
 
 func newScene(t *testing.T) scene {

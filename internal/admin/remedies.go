@@ -19,7 +19,7 @@ func explain(reason routing.Reason) Explanation {
 		routing.NoReplica: {"No replica in the zone",
 			"Give the topic a replica in every zone, or bring the local replica back in sync."},
 		routing.IgnoresHints: {"Library not proven to follow hints",
-			"Upgrade to a current Java, librdkafka, franz-go or Sarama client. Or set `via=hint` in an --override, at the risk of repeated or skipped records."},
+			"Upgrade to a current Java, librdkafka, franz-go or Sarama client, with Fetch v11 or later. Or set `via=hint` in an --override, at the risk of repeated or skipped records."},
 		routing.SteeringOff: {"Steering is off",
 			"Use `--mode steer`, and drop any override or `client.rack=noop` that opts the client out."},
 		routing.LeaderWrite: {"Writes go to the leader",

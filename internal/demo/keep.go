@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/zoneproxy/zoneproxy/internal/admin"
 	"github.com/zoneproxy/zoneproxy/routing"
@@ -52,11 +51,9 @@ func keep(ctx context.Context, opts Options) error {
 // showcaseRoles are well-placed clients in every zone, and one for each common reason to cross.
 func (s *stage) showcaseRoles() []role {
 	a, b, c := s.zones[0], s.zones[1], s.zones[2]
-	beforeHints := kversion.Stable()
-	beforeHints.SetMaxKeyVersion(kmsg.Fetch.Int16(), 10)
 	roles := []role{
 		{id: "checkout", key: kmsg.Produce, topic: keyedTopic, in: a, via: &a},
-		{id: "legacy-etl", key: kmsg.Fetch, topic: keyedTopic, in: b, via: &b, opts: []kgo.Opt{kgo.MaxVersions(beforeHints)}},
+		{id: "legacy-etl", key: kmsg.Fetch, topic: keyedTopic, in: b, via: &b, opts: []kgo.Opt{kgo.SoftwareNameAndVersion("homegrown", "0.9")}},
 		{id: "connect-s3-sink", key: kmsg.Fetch, topic: keyedTopic, in: c, via: &c, opts: []kgo.Opt{kgo.Rack(routing.NoopRack)}},
 		{id: "fraud-model", key: kmsg.Fetch, topic: keyedTopic, in: c, via: &b},
 	}
