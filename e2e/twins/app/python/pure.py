@@ -21,7 +21,7 @@ class App:
     def __init__(self):
         self.consumer = self.connect(self.keywords())
         # Also in a group: kafka-python 3 can otherwise assign before it knows the topic, and stay without partitions.
-        numbers = self.partition_numbers()
+        numbers = self.await_partition_numbers()
         if script.in_group:
             self.call(self.consumer.subscribe, [script.topic], None, self.listener())
         else:
@@ -68,6 +68,13 @@ class App:
         name = type(e).__name__
         from_library = any(base.__name__ == "KafkaError" for base in type(e).__mro__)
         return name, e, not from_library or "Authentication" in name or "Authorization" in name
+
+    def await_partition_numbers(self):
+        while True:
+            try:
+                return self.partition_numbers()
+            except Exception as e:
+                script.survive(self, e)
 
     def partition_numbers(self):
         return self.call(self.consumer.partitions_for_topic, script.topic)

@@ -36,6 +36,13 @@ def error(name, message, fatal):
         os._exit(1)  # the library's threads would hold up a clean exit
 
 
+def survive(app, exception):
+    """Reports an exception and, unless it is fatal, waits before the next attempt."""
+    traceback.print_exc()
+    error(*app.describe(exception))
+    time.sleep(0.5)
+
+
 def read_commands():
     commands = queue.SimpleQueue()
 
@@ -78,9 +85,7 @@ def run(application):
         try:
             step(app, command)
         except Exception as e:
-            traceback.print_exc()
-            error(*app.describe(e))
-            time.sleep(0.5)
+            survive(app, e)
         if command:
             emit("applied", *command)
     app.close()
