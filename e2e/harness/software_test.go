@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"regexp"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,9 +24,10 @@ func TestDriversNameTheirLibraries(t *testing.T) {
 			listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 			Must(t, "listening", err)
 			consume := driver.Consumer(t, NewClient(listener.Addr().String(), ZoneA, "topic"))
-			ended := make(chan error)
-			go func() { ended <- consume(t.Context(), func(Record) {}) }()
-			t.Cleanup(func() { <-ended })
+			var consuming sync.WaitGroup
+			// Nothing answers it, so its error means nothing.
+			consuming.Go(func() { _ = consume(t.Context(), func(Record) {}) })
+			t.Cleanup(consuming.Wait)
 			defer listener.Close()
 
 			hello := acceptAPIVersions(t, listener)

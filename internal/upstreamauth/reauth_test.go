@@ -155,7 +155,11 @@ func startIAMProxy(t *testing.T, broker *iamBroker) (bootstrap string) {
 	}
 	served := make(chan error)
 	go func() { served <- server.Serve(t.Context()) }()
-	t.Cleanup(func() { <-served })
+	t.Cleanup(func() {
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+	})
 	return server.Addr().String()
 }
 
