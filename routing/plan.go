@@ -53,6 +53,7 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 		p := t.partition(index)
 		state.withheld = c.follows(p) && c.mustReturn(p, state, now)
 	}
+	state.withheld = state.withheld && !c.exempt(t)
 	if begins || state.withheld {
 		c.begin(partitionRef{t, index, state}, now)
 	}

@@ -64,3 +64,16 @@ func TestThrottledConsumerGoesBackToItsLeaders(t *testing.T) {
 	c.wait(quotaLasts)
 	leader.expect("long after", success, records, goTo(2))
 }
+
+func TestTopicThatAnyBrokerServesIsNeverReturned(t *testing.T) {
+	r := newCluster().connect(t, 2, observing)
+	r.expect("classic", success, records, goTo(1))
+	r.resituate(2, observing, func(s *Situation) { s.Exempt = func(string) bool { return true } })
+	for _, incremental := range []bool{false, true, false} {
+		r.wait(planEvery)
+		if plan := r.request(incremental); r.withheld || plan.ForceFull {
+			t.Fatalf("its records are withheld, or its session broken: %+v", plan)
+		}
+		r.expect("leaderless", success, records, success)
+	}
+}

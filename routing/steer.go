@@ -64,6 +64,8 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	erred, p := v.Error != 0, t.partition(f.Index)
 	switch {
 	case c.exempt(t):
+		state.reading, c.resync = false, c.resync || withheld
+		return v
 	case !c.managed:
 		if v.Reason == NoReplica && p != nil && c.localReplica(p, now).Live {
 			v.Reason = IgnoresHints
