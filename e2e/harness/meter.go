@@ -26,26 +26,29 @@ type tally struct{ requests, requestBytes, responseBytes int64 }
 
 // A ledger holds all that a cluster's taps have counted.
 type ledger struct {
-	mu    sync.Mutex
-	flows map[flow]tally
+	mu      sync.Mutex
+	clients map[string]map[flow]tally // by client.id
 }
 
-func newLedger() *ledger { return &ledger{flows: map[flow]tally{}} }
+func newLedger() *ledger { return &ledger{clients: map[string]map[flow]tally{}} }
 
 func (l *ledger) add(f flow, more tally) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	sum := l.flows[f]
-	l.flows[f] = tally{sum.requests + more.requests, sum.requestBytes + more.requestBytes, sum.responseBytes + more.responseBytes}
+	if l.clients[f.clientID] == nil {
+		l.clients[f.clientID] = map[flow]tally{}
+	}
+	sum := l.clients[f.clientID][f]
+	l.clients[f.clientID][f] = tally{sum.requests + more.requests, sum.requestBytes + more.requestBytes, sum.responseBytes + more.responseBytes}
 }
 
 func (l *ledger) of(clientID string) map[flow]tally {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	flows := map[flow]tally{}
-	for f, sum := range l.flows {
-		if strings.Contains(f.clientID, clientID) {
-			flows[f] = sum
+	for id, own := range l.clients {
+		if strings.Contains(id, clientID) {
+			maps.Copy(flows, own)
 		}
 	}
 	return flows

@@ -69,7 +69,7 @@ func (tp *tap) dropConnections(clientID string) (dropped int) {
 	defer tp.mu.Unlock()
 	for conn, tapped := range tp.conns {
 		tapped.mu.Lock()
-		if tapped.user == clientID {
+		if tapped.clientID == clientID && time.Since(tapped.loginStep) > time.Second {
 			conn.Close()
 			dropped++
 		}
@@ -166,9 +166,10 @@ type tappedConn struct {
 	source string
 	fault  *fetchFault // that the last Fetch met
 
-	mu      sync.Mutex
-	pending map[int32]exchange // by correlation id
-	user    string             // the client.id, once the connection is past any login
+	mu        sync.Mutex
+	pending   map[int32]exchange // by correlation id
+	clientID  string
+	loginStep time.Time // when the last request came, if it may be part of a login
 }
 
 func (c *tappedConn) onRequest(frame []byte) []byte {
@@ -198,8 +199,9 @@ func (c *tappedConn) onRequest(frame []byte) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.pending[correlationID] = e
-	if key != kmsg.ApiVersions && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate {
-		c.user = e.flow.clientID
+	c.clientID, c.loginStep = e.flow.clientID, time.Time{}
+	if key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate {
+		c.loginStep = time.Now()
 	}
 	return frame
 }

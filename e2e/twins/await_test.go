@@ -35,7 +35,7 @@ func (tr *trial) await(what string, check func(*twin) error) {
 
 // until returns nil once the twin passes the check.
 func (tw *twin) until(deadline time.Time, check func(*twin) error) error {
-	for ; ; time.Sleep(25 * time.Millisecond) {
+	for ; ; time.Sleep(50 * time.Millisecond) {
 		died := tw.died()
 		switch err := check(tw); {
 		case err == nil:
