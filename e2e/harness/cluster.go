@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -69,6 +70,7 @@ type Cluster struct {
 	voter     string
 	client    *kgo.Client
 	ledger    *ledger
+	loginCuts sync.Map // client.id to how many logins are still to pass
 }
 
 // StartCluster returns once every broker serves.

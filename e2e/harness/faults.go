@@ -74,6 +74,19 @@ func (c *Cluster) DropConnections(clientID string) (dropped int) {
 	return dropped
 }
 
+// CutLogin lets that many of a client's next logins pass, and closes the connection in the middle of the one after.
+func (c *Cluster) CutLogin(clientID string, after int64) {
+	passing := new(atomic.Int64)
+	passing.Store(after)
+	c.loginCuts.Store(clientID, passing)
+}
+
+// claimLoginCut counts a login, and reports whether it is the one to cut.
+func (c *Cluster) claimLoginCut(clientID string) bool {
+	passing, found := c.loginCuts.Load(clientID)
+	return found && passing.(*atomic.Int64).Add(-1) == -1
+}
+
 // LimitReads sets a client's consumer_byte_rate, which each broker counts for itself.
 func (c *Cluster) LimitReads(t testing.TB, clientID string, bytesPerSecond float64) {
 	t.Helper()

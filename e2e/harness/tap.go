@@ -165,6 +165,7 @@ type tappedConn struct {
 	broker *Broker
 	source string
 	fault  *fetchFault // that the last Fetch met
+	cut    bool        // at the next request
 
 	mu        sync.Mutex
 	pending   map[int32]exchange // by correlation id
@@ -173,6 +174,9 @@ type tappedConn struct {
 }
 
 func (c *tappedConn) onRequest(frame []byte) []byte {
+	if c.cut {
+		return nil
+	}
 	header := kbin.Reader{Src: frame[4:]}
 	key, version, correlationID, clientID := kmsg.Key(header.Int16()), header.Int16(), header.Int32(), header.NullableString()
 	if !header.Ok() {
@@ -182,6 +186,7 @@ func (c *tappedConn) onRequest(frame []byte) []byte {
 	if clientID != nil {
 		e.flow.clientID = *clientID
 	}
+	c.cut = key == kmsg.SASLHandshake && c.broker.cluster.claimLoginCut(e.flow.clientID)
 	if follower := c.broker.cluster.follower(e.flow.clientID); follower != nil {
 		if follower.cutOff.Load() {
 			return nil

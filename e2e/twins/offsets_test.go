@@ -57,10 +57,13 @@ func (s site) recreated(t *testing.T) {
 		tr.options.FetchWait = briefWait
 		tr.startOnFollower()
 
+		// What a library does depends on whether it sees the topic gone, and then empty. Some send nothing that tells.
+		const noticed = 12 * briefWait
 		tr.DeleteTopic(tr.t, tr.topic.name)
-		time.Sleep(12 * briefWait) // so that every twin finds it gone
+		time.Sleep(noticed)
 		tr.mark()
 		tr.topic.create()
+		time.Sleep(noticed)
 		// The new log is shorter than the old one, so that no position in it is valid.
 		tr.topic.write(batchRecords)
 		if tr.control.until(time.Now().Add(2*stall), reached(app.End, tr.topic.ends())) != nil {
@@ -70,6 +73,6 @@ func (s site) recreated(t *testing.T) {
 		}
 		tr.awaitEnds()
 		tr.round()
-		tr.requireAgreement(app.End) // whether it sees the new log while still empty is chance
+		tr.requireAgreement(app.End) // a library that is slow to look again misses the empty log's end
 	})
 }

@@ -36,8 +36,15 @@ func (tr *trial) stopAll(proxies []*harness.Proxy) {
 // disconnectControl has the brokers do to the control what a proxy cannot help doing to its clients.
 func (tr *trial) disconnectControl() {
 	tr.t.Helper()
-	if tr.DropConnections(tr.control.newest().id) == 0 {
+	if tr.DropConnections(tr.control.memberID(0)) == 0 {
 		tr.fail("the control had no connection to drop")
+	}
+}
+
+// cutControlLogin does what a cold replica does to a library that tries again. The others must be spared it.
+func (tr *trial) cutControlLogin(after int64) {
+	if tr.library.Name != "kafkajs" && tr.library.Name != "aiokafka" {
+		tr.CutLogin(tr.control.memberID(0), after)
 	}
 }
 
@@ -54,11 +61,13 @@ func (s site) rollingRestart(t *testing.T) {
 			replicas[0], replicas[1] = append(replicas[0], first), append(replicas[1], second)
 			tw.bootstrap = tr.Balance(tr.t, host, first, second)
 		}
+		tr.cutControlLogin(1) // the first is at the bootstrap address
 		tr.startOnFollower()
 
 		stop := tr.topic.flow()
 		for turn := range restarts {
 			tr.stopAll(replicas[turn%2])
+			tr.cutControlLogin(0)
 			tr.disconnectControl()
 			for _, replica := range replicas[turn%2] {
 				replica.Start(tr.t)

@@ -19,7 +19,7 @@ func (s site) quota(t *testing.T) {
 	)
 	s.each(t, "", anyLibrary, func(tr *trial) {
 		for _, tw := range tr.twins {
-			tr.LimitReads(tr.t, tw.id+"-0", bytesPerSecond)
+			tr.LimitReads(tr.t, tw.memberID(0), bytesPerSecond)
 		}
 		// Sarama sleeps off a throttle on its coordinator's connection too, and so loses its place in a group.
 		tr.groupless = tr.library.Assigns

@@ -109,6 +109,27 @@ func (s summary) differences(control summary) []string {
 	return differences
 }
 
+// disconnections are one kind of error. Which of them a library gives depends on what it was doing at the close.
+var disconnections = []string{
+	"EOF", "unexpected-EOF", "broken-pipe", "connection-reset-by-peer", "kafka:-broker-not-connected",
+	"error_cb:_TRANSPORT", "error_cb:_ALL_BROKERS_DOWN",
+}
+
+// withoutRepeats removes each record that was delivered before, and counts them.
+func withoutRepeats(events []app.Event) (once []app.Event, repeats int) {
+	delivered := map[[2]int64]bool{}
+	for _, e := range events {
+		at := [2]int64{int64(e.Partition), e.Offset}
+		if e.Kind == app.Record && delivered[at] {
+			repeats++
+			continue
+		}
+		delivered[at] = delivered[at] || e.Kind == app.Record
+		once = append(once, e)
+	}
+	return once, repeats
+}
+
 // excesses is differences for a disturbance that cannot be hidden. The records must be those written, once each,
 // and there may be no rebalance or kind of error beyond those of a control that was disturbed likewise.
 func (s summary) excesses(control, written summary) []string {
@@ -116,7 +137,11 @@ func (s summary) excesses(control, written summary) []string {
 	if s.assignments() > control.assignments() {
 		excesses = append(excesses, contrast("rebalances", s.rebalances, control.rebalances))
 	}
-	if slices.ContainsFunc(s.errors, func(class string) bool { return !slices.Contains(control.errors, class) }) {
+	excused := control.errors
+	if slices.ContainsFunc(excused, func(class string) bool { return slices.Contains(disconnections, class) }) {
+		excused = slices.Concat(excused, disconnections)
+	}
+	if slices.ContainsFunc(s.errors, func(class string) bool { return !slices.Contains(excused, class) }) {
 		excesses = append(excesses, contrast("errors", s.errors, control.errors))
 	}
 	return excesses

@@ -2,6 +2,7 @@ package twins
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,20 @@ func TestComparison(t *testing.T) {
 func TestARepeatIsNotExcusedByTheControls(t *testing.T) {
 	repeated := summarize(1, []app.Event{record(0, 0), record(0, 0)})
 	requireFinding(t, repeated.excesses(repeated, summarize(1, []app.Event{record(0, 0)})), "partition 0")
+}
+
+func TestRemovingRepeatsKeepsALoss(t *testing.T) {
+	once, repeats := withoutRepeats([]app.Event{record(0, 0), record(1, 0), record(0, 0), record(0, 2)})
+	if want := []app.Event{record(0, 0), record(1, 0), record(0, 2)}; repeats != 1 || !reflect.DeepEqual(once, want) {
+		t.Errorf("got %v and %d repeats, want %v and 1", once, repeats, want)
+	}
+}
+
+func TestADisconnectionIsExcusedOnlyByAnother(t *testing.T) {
+	failing := func(class string) summary { return summarize(1, []app.Event{{Kind: app.Error, Class: class}}) }
+	requireFinding(t, failing("EOF").excesses(failing("broken-pipe"), summarize(1)), "")
+	requireFinding(t, failing("EOF").excesses(failing("Timeout"), summarize(1)), "errors")
+	requireFinding(t, failing("Timeout").excesses(failing("EOF"), summarize(1)), "errors")
 }
 
 func TestTwoOwnersShowAsARepeat(t *testing.T) {

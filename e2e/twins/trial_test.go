@@ -108,7 +108,7 @@ func (tr *trial) boot(j joiner) {
 	for _, tw := range tr.twins {
 		options := tr.options
 		options.Bootstrap, options.Zone, options.Topic = tw.bootstrap, j.zone, tr.topic.name
-		options.ID = fmt.Sprintf("%s-%d", tw.id, len(tw.members))
+		options.ID = tw.memberID(len(tw.members))
 		if j.directly {
 			options.Bootstrap = tr.Bootstrap()
 		}
@@ -165,6 +165,8 @@ func (tr *trial) seek(command func(*app.App, testing.TB)) {
 		m.mark = before + slices.IndexFunc(m.Events()[before:], is(app.Applied))
 	}
 }
+
+func (tw *twin) memberID(index int) string { return fmt.Sprintf("%s-%d", tw.id, index) }
 
 func (tw *twin) newest() *member { return tw.members[len(tw.members)-1] }
 

@@ -1,6 +1,7 @@
 package twins
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,7 +30,26 @@ func (tr *trial) requireNoWorse() {
 	tr.t.Helper()
 	control, written := tr.summary(tr.control, app.End), summarize(len(tr.topic.replicas), tr.topic.written)
 	tr.t.Logf("the control had rebalances %v and errors %v, and read %v", control.rebalances, control.errors, control.partitions)
-	tr.judge(func(tw *twin) []string { return tr.summary(tw, app.End).excesses(control, written) })
+	tr.judge(func(tw *twin) []string {
+		if tr.library.Name == "kafka-go" && len(tw.members) == 1 {
+			return tr.excessesOfKafkaGo(tw, control, written)
+		}
+		return tr.summary(tw, app.End).excesses(control, written)
+	})
+}
+
+// excessesOfKafkaGo allows for a race in that library: at any rebalance, it may deliver the fetch
+// that was in flight after its last commit, and then again.
+func (tr *trial) excessesOfKafkaGo(tw *twin, control, written summary) []string {
+	const recordsInFlight = 2 // of each partition, under steady writes
+	once, repeats := withoutRepeats(slices.DeleteFunc(tw.newest().compared(), is(app.End)))
+	_, controlRepeats := withoutRepeats(tr.control.newest().compared())
+	got := summarize(len(tr.topic.replicas), once)
+	excesses := got.excesses(control, written)
+	if allowed := min(controlRepeats, (got.assignments()-1)*len(tr.topic.replicas)*recordsInFlight); repeats > allowed {
+		excesses = append(excesses, fmt.Sprintf("repeats: %d, want at most %d", repeats, allowed))
+	}
+	return excesses
 }
 
 func (tr *trial) judge(findings func(*twin) []string) {

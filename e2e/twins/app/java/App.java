@@ -143,6 +143,7 @@ public final class App implements ConsumerRebalanceListener {
 
     private void seek(String target) {
         Set<TopicPartition> partitions = consumer.assignment();
+        atEnd.clear();
         if (target.equals("start")) {
             consumer.seekToBeginning(partitions);
         } else if (target.equals("end")) {
@@ -156,12 +157,13 @@ public final class App implements ConsumerRebalanceListener {
                     consumer.seekToEnd(List.of(partition));
                 } else {
                     consumer.seek(partition, found.get(partition).offset());
+                    // Under KIP-848 the offset found passes for the high watermark until the next fetch.
+                    atEnd.add(partition);
                 }
             }
         }
         // A seek to either end is lazy until the position is asked for.
         partitions.forEach(consumer::position);
-        atEnd.clear();
     }
 
     @Override

@@ -20,11 +20,11 @@ class App:
 
     def __init__(self):
         self.consumer = self.connect(self.keywords())
-        # Also in a group: kafka-python 3 can otherwise assign before it knows the topic, and stay without partitions.
-        numbers = self.await_partition_numbers()
         if script.in_group:
             self.call(self.consumer.subscribe, [script.topic], None, self.listener())
-        else:
+        # Also in a group: kafka-python 3 can otherwise assign before it knows the topic, and must then do so again.
+        numbers = self.await_partition_numbers()
+        if not script.in_group:
             partitions = [self.library.TopicPartition(script.topic, number) for number in numbers]
             self.call(self.consumer.assign, partitions)
             self.call(self.on_assigned, partitions)

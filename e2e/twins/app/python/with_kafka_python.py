@@ -16,6 +16,11 @@ class App(pure.App):
         return kafka.KafkaConsumer(**keywords)
 
     def fetch(self, milliseconds):
+        if script.in_group and not kafka.__version__.startswith("2."):
+            # It discards a join that ends between two polls and joins again, so the number of rebalances would be chance.
+            if self.consumer._coordinator.need_rejoin():
+                self.consumer._coordinator.ensure_active_group()
+            milliseconds *= 5
         return self.consumer.poll(milliseconds)
 
     def close(self):
