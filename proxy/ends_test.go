@@ -59,15 +59,3 @@ func TestHintIsRenewedWithNoRecords(t *testing.T) {
 	equal(t, "records", len(got.RecordBatches), 0)
 	equal(t, "watermark", got.HighWatermark, 8)
 }
-
-func TestThrottleOnOneConnectionEndsHintsOnAll(t *testing.T) {
-	t.Parallel()
-	brokers, f := setup(t, inZone("az2"))
-	follower := f.consumer(1)
-	equal(t, "return within the quota", follower.fetch(fetch(16)).PreferredReadReplica, -1)
-	brokers.on(answering(kmsg.Fetch.Int16(), &kmsg.FetchResponse{ThrottleMillis: 900}))
-	follower.ask(fetch(16))
-	brokers.on(nil)
-	equal(t, "return", follower.fetch(fetch(16)).PreferredReadReplica, 0)
-	equal(t, "hint", f.consumer(0).fetch(fetch(16)).PreferredReadReplica, -1)
-}

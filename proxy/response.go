@@ -58,7 +58,7 @@ func (c *conn) relayResponse(size int) error {
 	case key == kmsg.Produce:
 		err = c.relayProduceResponse(&p)
 	case key == kmsg.Fetch:
-		c.relayFetchResponse(&p)
+		err = c.relayFetchResponse(&p)
 	case key == kmsg.ShareFetch:
 		from.ShareFetchResponse(p.version)
 	default:

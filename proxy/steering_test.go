@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -200,4 +201,24 @@ func TestOnlyTheConnectionsOwnGreetingEarnsAHint(t *testing.T) {
 	equal(t, "Java", proven.fetch(fetch(11)).PreferredReadReplica, 1)
 	equal(t, "an old librdkafka", old.fetch(fetch(11)).PreferredReadReplica, -1)
 	equal(t, "no greeting", silent.fetch(fetch(11)).PreferredReadReplica, -1)
+}
+
+func TestThrottledAnswerReturnsTheClientAndEndsItsHints(t *testing.T) {
+	t.Parallel()
+	for _, version := range []int16{11, 16} {
+		brokers, f := setup(t, inZone("az2"))
+		follower, req := f.consumer(1), fetch(version)
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.FetchRequestTopicPartition{Partition: 1})
+		equal(t, "return within the quota", follower.fetch(req).PreferredReadReplica, -1)
+		brokers.on(answering(kmsg.Fetch.Int16(), &kmsg.FetchResponse{ThrottleMillis: 900}))
+		resp, preferred := follower.ask(req).(*kmsg.FetchResponse), map[int32]int32{}
+		for _, p := range resp.Topics[0].Partitions {
+			preferred[p.Partition] = p.PreferredReadReplica
+		}
+		equal(t, "throttle", resp.ThrottleMillis, 900)
+		equal(t, "a return, and the rest of the full fetch", maps.Equal(preferred, map[int32]int32{0: 0, 1: -1}), true)
+		equal(t, "topics for an unproven library", len(f.broker(1).ask(req).(*kmsg.FetchResponse).Topics), 0)
+		brokers.on(nil)
+		equal(t, "hint", f.consumer(0).fetch(req).PreferredReadReplica, -1)
+	}
 }

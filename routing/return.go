@@ -104,3 +104,27 @@ func (c *Consumer) mustReturn(p *Partition, state *fetchedPartition, now time.Ti
 	}
 	return wrong && c.canReturn(p, now)
 }
+
+// ToAnswerThrottled lists the partitions to add to a throttled response that has none, each
+// to be given to Steer. A full fetch must be answered for all of its partitions, or for none.
+func (c *Consumer) ToAnswerThrottled(now time.Time) map[TopicKey][]int32 {
+	c.misplaced = c.managed && c.isMisplaced(now)
+	partitions, anyReturn := map[TopicKey][]int32{}, false
+	for key, t := range c.topics {
+		for index, state := range t.partitions {
+			if state.session != c.session {
+				continue
+			}
+			p := t.partition(index)
+			returns := c.follows(p) && !c.exempt(t) && c.mustReturn(p, state, now)
+			anyReturn = anyReturn || returns
+			if returns || !c.incremental {
+				partitions[key] = append(partitions[key], index)
+			}
+		}
+	}
+	if !anyReturn {
+		return nil
+	}
+	return partitions
+}

@@ -120,14 +120,19 @@ type FetchPartition struct {
 	RecordBytes int
 }
 
-// FetchResponse passes a Fetch response from the end of its ResponseHeader, and reports
-// whether it has a throttle time. It calls back for each topic and then for each of its
-// partitions, and writes the answer that partition gives. Broker endpoints are blanked.
-func (s *Stream) FetchResponse(version int16, topic func(Topic), partition func(FetchPartition) FetchAnswer) (throttled bool) {
-	flexible := version >= 12
-	s.Tags(flexible)
+// FetchResponseHead holds a Fetch response from the end of its ResponseHeader to
+// its topics, and reports whether it has a throttle time.
+func (s *Stream) FetchResponseHead(version int16) (throttled bool) {
+	s.Tags(version >= 12)
 	throttled = s.int32() > 0
 	s.bytes(6) // error, session id
+	return throttled
+}
+
+// FetchResponseRest passes the rest of the response. It calls back for each topic and then for
+// each of its partitions, and writes the answer that partition gives. Broker endpoints are blanked.
+func (s *Stream) FetchResponseRest(version int16, topic func(Topic), partition func(FetchPartition) FetchAnswer) {
+	flexible := version >= 12
 	for topics := s.length(flexible); s.more(&topics); {
 		if t := s.topic(version >= 13, flexible); s.err == nil {
 			topic(t)
@@ -143,7 +148,7 @@ func (s *Stream) FetchResponse(version int16, topic func(Topic), partition func(
 			s.bytes(4)
 			recordBytes := s.length(flexible)
 			if s.err != nil {
-				return throttled
+				return
 			}
 			head, preferred := s.Held()[indexAt:], s.Held()[preferredAt:]
 			answer := partition(FetchPartition{
@@ -169,7 +174,6 @@ func (s *Stream) FetchResponse(version int16, topic func(Topic), partition func(
 		}
 	}
 	s.PassRest()
-	return throttled
 }
 
 // padTags overwrites b with a tag section of the same length that clients skip.

@@ -126,7 +126,8 @@ func FuzzWalkers(f *testing.F) {
 			s.FetchRequestRest(&fetch, func(Topic) {}, func(int32, int64) bool { return true }, func(int32) {})
 		},
 		func(s *Stream, v int16) {
-			s.FetchResponse(v, func(Topic) {}, func(FetchPartition) FetchAnswer { return FetchAnswer{Preferred: 1} })
+			s.FetchResponseHead(v)
+			s.FetchResponseRest(v, func(Topic) {}, func(FetchPartition) FetchAnswer { return FetchAnswer{Preferred: 1} })
 		},
 		func(s *Stream, v int16) { s.ShareFetchResponse(v) },
 		func(s *Stream, _ int16) { s.RequestHeader(); s.Tags(true) },

@@ -179,7 +179,8 @@ func TestFetchResponseAgreesWithKmsg(t *testing.T) {
 		walk := func(s *Stream) {
 			var seen []string
 			s.ResponseHeader()
-			throttled := s.FetchResponse(resp.Version,
+			throttled := s.FetchResponseHead(resp.Version)
+			s.FetchResponseRest(resp.Version,
 				func(topic Topic) { seen = append(seen, describe(topic)) },
 				func(p FetchPartition) FetchAnswer {
 					seen = append(seen, fmt.Sprint(p))
@@ -220,7 +221,8 @@ func TestEndpointsAreBlankedAtEveryLength(t *testing.T) {
 			frame := responseFrame(resp)
 			out := walkOnce(t, frame, func(s *Stream) {
 				s.ResponseHeader()
-				s.FetchResponse(resp.Version, nil, nil)
+				s.FetchResponseHead(resp.Version)
+				s.FetchResponseRest(resp.Version, nil, nil)
 			})
 			resp.Brokers = nil
 			requireBlanked(t, frame, out, resp)
