@@ -19,7 +19,7 @@ const (
 	metadataMaxAge = 5 * time.Minute
 	// A client is turned away for turnAwayFor, which takes in the connections that
 	// it opens together, and then not again for turnAwayEvery.
-	turnAwayFor, turnAwayEvery = 250 * time.Millisecond, 10 * time.Second
+	turnAwayFor, turnAwayEvery = 250 * time.Millisecond, time.Minute
 )
 
 func clip(text string) string {

@@ -48,8 +48,8 @@ type conn struct {
 	// The response goroutine's own.
 	responsePace pace
 
-	// mu guards what follows, and is never held across I/O. The streams, client
-	// and broker are set once, by the request goroutine, which may read them freely.
+	// mu guards what follows, and is never held across I/O. The streams, client and
+	// broker are set by the request goroutine, which may read them freely, while no other runs.
 	mu         sync.Mutex
 	changed    sync.Cond
 	client     socket.Conn
@@ -58,6 +58,7 @@ type conn struct {
 	// believed is the node that the client asked for; broker may be its stand-in.
 	believed   int32
 	standIn    bool
+	detaching  bool
 	inFlight   inFlight
 	consumer   *routing.Consumer
 	ledger     ledger
@@ -112,6 +113,25 @@ func (c *conn) attach(broker *BrokerConn, believed int32) error {
 	return nil
 }
 
+// detach ends the broker connection, on which nothing is in flight, and keeps the
+// client's. Its next request dials again.
+func (c *conn) detach() error {
+	c.mu.Lock()
+	c.detaching = true
+	c.mu.Unlock()
+	_ = c.broker.socket.Close()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.running > 1 && !c.deaf {
+		c.changed.Wait()
+	}
+	if c.deaf {
+		return net.ErrClosed
+	}
+	c.broker, c.believed, c.detaching = nil, routing.NoBrokerID, false
+	return nil
+}
+
 // endRequests lets the broker have all that the client sent, whatever went wrong
 // after it. The broker then closes its side, which ends the responses.
 func (c *conn) endRequests(err error) {
@@ -139,7 +159,15 @@ func (c *conn) endRequests(err error) {
 }
 
 func (c *conn) endResponses(err error) {
+	c.mu.Lock()
+	detaching := c.detaching
+	c.mu.Unlock()
 	from := c.broker.stream
+	if detaching {
+		_ = c.broker.Close()
+		c.leave()
+		return
+	}
 	if from.Flush(); from.SinkFailed() || errors.Is(err, errClientGone) {
 		// The client has gone, but writes that need no answer may still be on their way.
 		c.hangUp(err)
@@ -191,6 +219,7 @@ func (c *conn) abort(err error) {
 func (c *conn) leave() {
 	c.mu.Lock()
 	c.running--
+	c.changed.Broadcast()
 	last := c.running == 0
 	if last {
 		c.settleLedger()

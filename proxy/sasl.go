@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -146,29 +145,32 @@ func (c *conn) relayToken(r *request) error {
 	if err != nil || reply == nil {
 		return err
 	}
-	err = c.confirmBroker()
-	if f, failed := errors.AsType[failure](err); failed && f.cause == CauseWrongBroker && !c.library().Has(library.RetriesLogin) {
-		return cmp.Or(c.answerExpired(r, reply), err)
-	}
-	if err != nil {
-		return err
-	}
-	return c.answer(reply)
-}
-
-// answerExpired finishes a login at the wrong broker, since a close in its place is fatal to some
-// libraries. The session that it grants is already over, so the client sends nothing under it.
-func (c *conn) answerExpired(r *request, reply []byte) error {
 	const versionWithLifetime = 1
-	if r.Key == rawToken || r.Version < versionWithLifetime {
-		return nil
-	}
-	decoded, head, err := decodeResponse(reply, r.Key, r.Version)
-	if resp, ok := decoded.(*kmsg.SASLAuthenticateResponse); ok {
-		resp.SessionLifetimeMillis = 1
-		return c.answer(appendBody(slices.Clone(head), resp))
+	err = c.confirmBroker()
+	f, failed := errors.AsType[failure](err)
+	switch {
+	case err == nil:
+		return c.answer(reply)
+	case failed && f.cause == CauseWrongBroker && !c.library().Has(library.RetriesLogin) && r.Key != rawToken && r.Version >= versionWithLifetime:
+		return c.moveLogin(r, reply)
 	}
 	return err
+}
+
+// moveLogin finishes a login at the wrong broker, since a close in its place is fatal to some
+// libraries. The session that it grants is already over, so the client logs in again before
+// it sends anything, and that login goes to the right broker.
+func (c *conn) moveLogin(r *request, reply []byte) error {
+	decoded, head, err := decodeResponse(reply, r.Key, r.Version)
+	resp, ok := decoded.(*kmsg.SASLAuthenticateResponse)
+	if !ok {
+		return err
+	}
+	if err := c.detach(); err != nil {
+		return err
+	}
+	c.sasl.tentative, resp.SessionLifetimeMillis = false, 1
+	return c.answer(appendBody(slices.Clone(head), resp))
 }
 
 // loginRefused reads the last reply of a login, while the request goroutine waits for it.

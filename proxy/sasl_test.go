@@ -111,8 +111,8 @@ func TestColdProxyNeverFinishesALoginAtTheWrongBroker(t *testing.T) {
 	})
 }
 
-func TestColdProxyCutsNoLoginOfALibraryThatMayNotTryAgain(t *testing.T) {
-	t.Parallel()
+// loginOfAStranger gives a connection to node 2 of a cold proxy, whose login has just been made at node 0.
+func loginOfAStranger(t *testing.T) (*scripted, *fixture, *client) {
 	brokers := newScripted(t, scriptedOptions{sasl: true})
 	f := brokers.front()
 	var c *client
@@ -126,8 +126,25 @@ func TestColdProxyCutsNoLoginOfALibraryThatMayNotTryAgain(t *testing.T) {
 	login := c.ask(&kmsg.SASLAuthenticateRequest{Version: 1, SASLAuthBytes: []byte(goodToken)}).(*kmsg.SASLAuthenticateResponse)
 	equal(t, "error", login.ErrorCode, 0)
 	equal(t, "session, in milliseconds", login.SessionLifetimeMillis, 1)
+	return brokers, f, c
+}
+
+func TestColdProxyCutsNoLoginOfALibraryThatMayNotTryAgain(t *testing.T) {
+	t.Parallel()
+	brokers, f, c := loginOfAStranger(t)
+	equal(t, "node after its next login", c.login(1, goodToken).reaches(brokers), 2)
+	f.wantNoFailure()
+	c.Close()
+	f.awaitConnections(0)
+}
+
+func TestExpiredLoginAtTheWrongBrokerCarriesNothing(t *testing.T) {
+	t.Parallel()
+	brokers, _, c := loginOfAStranger(t)
+	c.send(produce(1, nil))
 	c.wantClosed()
-	equal(t, "node on the next try", f.broker(2).login(1, goodToken).reaches(brokers), 2)
+	write := brokers.last(kmsg.Produce)
+	equal(t, "the write went to the right broker, which wants a login", write.node == 2 && !write.loggedIn, true)
 }
 
 func TestClusterThatStopsAskingForALoginIsListedAgain(t *testing.T) {
