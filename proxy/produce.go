@@ -15,7 +15,7 @@ import (
 // As with Fetch, kmsg has the tag one version before Kafka.
 const produceEndpointsVersion = 9
 
-func (c *conn) relayProduce(r *request) {
+func (c *conn) relayProduce(r *request) error {
 	blind := c.fromClient.ProduceAcks(r.Version) == 0
 	if c.note(r.who, produces); blind {
 		c.note(r.who, producesBlind)
@@ -25,13 +25,17 @@ func (c *conn) relayProduce(r *request) {
 	}
 	if !blind {
 		c.forward(r, relayed)
-		return
+		return nil
 	}
 	// acks=0 has no response, and must be delivered even while draining.
 	c.mu.Lock()
 	c.ledger.toBroker[KindProduce] += uint64(r.size)
 	c.mu.Unlock()
+	if c.sasl.moving {
+		return c.keepWrite(r)
+	}
 	c.fromClient.PassEdited(r.tag())
+	return nil
 }
 
 // produceID gives the client.id field for writes, or nil to keep the client's.

@@ -102,7 +102,7 @@ func (c *conn) dispatch(size int) error {
 
 	switch kmsg.Key(r.Key) {
 	case kmsg.Produce:
-		c.relayProduce(&r)
+		return c.relayProduce(&r)
 	case kmsg.Fetch:
 		return c.relayFetch(&r)
 	case kmsg.Metadata, kmsg.DescribeTopicPartitions:

@@ -40,6 +40,9 @@ type saslState struct {
 	started bool
 	// tentative is set until the broker is known to be the one that the client wants.
 	tentative bool
+	// moving is set from a login at the wrong broker until the next, and keptWrites are what came between.
+	moving     bool
+	keptWrites []byte
 }
 
 func precedesLogin(key kmsg.Key) bool {
@@ -136,7 +139,9 @@ func (c *conn) relayToken(r *request) error {
 	case c.answersLogins():
 		return c.reply(r, &kmsg.SASLAuthenticateResponse{Version: r.Version, SASLAuthBytes: []byte(c.sasl.mechanism.accepted)})
 	case !last || !c.sasl.tentative:
-		c.forward(r, relayed)
+		if c.forward(r, relayed); last {
+			c.sendKeptWrites()
+		}
 		return nil
 	}
 	// Once the client has this reply it may write, so the broker is checked first.
@@ -150,27 +155,12 @@ func (c *conn) relayToken(r *request) error {
 	f, failed := errors.AsType[failure](err)
 	switch {
 	case err == nil:
+		c.sendKeptWrites()
 		return c.answer(reply)
 	case failed && f.cause == CauseWrongBroker && !c.library().Has(library.RetriesLogin) && r.Key != rawToken && r.Version >= versionWithLifetime:
 		return c.moveLogin(r, reply)
 	}
 	return err
-}
-
-// moveLogin finishes a login at the wrong broker, since a close in its place is fatal to some
-// libraries. The session that it grants is already over, so the client logs in again before
-// it sends anything, and that login goes to the right broker.
-func (c *conn) moveLogin(r *request, reply []byte) error {
-	decoded, head, err := decodeResponse(reply, r.Key, r.Version)
-	resp, ok := decoded.(*kmsg.SASLAuthenticateResponse)
-	if !ok {
-		return err
-	}
-	if err := c.detach(); err != nil {
-		return err
-	}
-	c.sasl.tentative, resp.SessionLifetimeMillis = false, 1
-	return c.answer(appendBody(slices.Clone(head), resp))
 }
 
 // loginRefused reads the last reply of a login, while the request goroutine waits for it.

@@ -138,6 +138,15 @@ func TestColdProxyCutsNoLoginOfALibraryThatMayNotTryAgain(t *testing.T) {
 	f.awaitConnections(0)
 }
 
+func TestWriteUnderAnExpiredLoginFollowsTheNext(t *testing.T) {
+	t.Parallel()
+	brokers, _, c := loginOfAStranger(t)
+	c.send(produce(0, []byte("hasty")))
+	c.login(1, goodToken).ask(produce(1, []byte("next")))
+	wantWrites(t, brokers, [][]byte{[]byte("hasty"), []byte("next")})
+	equal(t, "node", brokers.seen(kmsg.Produce)[0].node, 2)
+}
+
 func TestExpiredLoginAtTheWrongBrokerCarriesNothing(t *testing.T) {
 	t.Parallel()
 	brokers, _, c := loginOfAStranger(t)

@@ -25,7 +25,6 @@ func TestKafka(t *testing.T) {
 	// These run apart from the rest, since a client that is short of CPU lingers at the leader.
 	t.Run("leases", func(t *testing.T) {
 		for _, s := range sites {
-			// Renewing a hint takes two fetches from the leader, so the share depends on the fetches per lease: 300 here.
 			s.withTopic(t, 6, 100*time.Millisecond).testLeases(t)
 		}
 	})
