@@ -28,7 +28,7 @@ func (tr *trial) await(what string, check func(*twin) error) {
 			tr.fail("waiting for %s, the %s twin %v", what, tw.way, err)
 		}
 		if tw == tr.control {
-			deadline = time.Now().Add(stall)
+			deadline = time.Now().Add(stall + tr.handover)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/zoneproxy/zoneproxy/e2e/twins/app"
@@ -156,6 +157,29 @@ func (s summary) partitionDifferences(want summary) (differences []string) {
 		}
 	}
 	return differences
+}
+
+// joinGains makes one of each member's gains in a row. Under KIP-848 it gets partitions as
+// their owners let go of them, and the timing of heartbeats decides whether two come together.
+func (s summary) joinGains() {
+	for i, changes := range s.rebalances {
+		var joined []string
+		gained := 0
+		for _, change := range changes {
+			if count, isGain := strings.CutPrefix(change, "+"); isGain {
+				if last := len(joined) - 1; last >= 0 && strings.HasPrefix(joined[last], "+") {
+					joined = joined[:last]
+				}
+				n, _ := strconv.Atoi(count)
+				gained += n
+				change = fmt.Sprint("+", gained)
+			} else {
+				gained = 0
+			}
+			joined = append(joined, change)
+		}
+		s.rebalances[i] = joined
+	}
 }
 
 func (s summary) assignments() (count int) {

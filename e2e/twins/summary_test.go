@@ -79,6 +79,14 @@ func TestTwoOwnersShowAsARepeat(t *testing.T) {
 	requireFinding(t, summarize(1, once, once).differences(summarize(1, once, nil)), "partition 0")
 }
 
+func TestOnlyGainsInARowAreJoined(t *testing.T) {
+	s := summary{rebalances: [][]string{{"+6", "-3", "+0", "+1", "+1", "-1"}}}
+	s.joinGains()
+	if want := []string{"+6", "-3", "+2", "-1"}; !slices.Equal(s.rebalances[0], want) {
+		t.Errorf("got %v, want %v", s.rebalances[0], want)
+	}
+}
+
 func requireFinding(t *testing.T, findings []string, want string) {
 	t.Helper()
 	if want == "" && len(findings) > 0 || want != "" && (len(findings) != 1 || !strings.HasPrefix(findings[0], want)) {

@@ -15,7 +15,11 @@ func (tr *trial) summary(tw *twin, ignored ...app.Kind) summary {
 	for _, m := range tw.members {
 		members = append(members, slices.DeleteFunc(m.compared(), is(ignored...)))
 	}
-	return summarize(len(tr.topic.replicas), members...)
+	s := summarize(len(tr.topic.replicas), members...)
+	if tr.library.KIP848 {
+		s.joinGains()
+	}
+	return s
 }
 
 // requireAgreement ends a trial. The proxied twins must have seen just what the control did.
