@@ -222,3 +222,36 @@ func TestThrottledAnswerReturnsTheClientAndEndsItsHints(t *testing.T) {
 		equal(t, "hint", f.consumer(0).fetch(req).PreferredReadReplica, -1)
 	}
 }
+
+func TestObserveLeavesAClientWhereTheBrokersOwnSelectorPutsIt(t *testing.T) {
+	t.Parallel()
+	observing := func(cfg *proxy.Config) { cfg.Settings.Policy.Mode = routing.Observe }
+	brokers, f := setup(t, inZone("az2"), observing)
+	selected := fetched(16, nil)
+	selected.Topics[0].Partitions[0].PreferredReadReplica = 2
+	brokers.on(func(c *call) bool { return c.node == 0 && answering(selected.Key(), selected)(c) })
+	equal(t, "the leader's choice", f.consumer(0).fetch(fetch(16)).PreferredReadReplica, 2)
+	equal(t, "return", f.consumer(2).fetch(fetch(16)).PreferredReadReplica, -1)
+
+	follower := brokers.front(inZone("az2"), observing).consumer(2)
+	for _, want := range []int32{0, 0, -1, -1} {
+		equal(t, "return at a replica that has not seen the leader", follower.fetch(fetch(16)).PreferredReadReplica, want)
+	}
+}
+
+func TestOutOfRangeOfAPartitionJustAddedIsHeldBack(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t, inZone("az2"))
+	c := f.consumer(1)
+	c.fetch(fetch(16))
+	req, refusal := fetch(16), fetched(16, nil)
+	req.Topics[0].Partitions[0].Partition = 1
+	p := &refusal.Topics[0].Partitions[0]
+	p.Partition, p.ErrorCode = 1, kerr.OffsetOutOfRange.Code
+	grown := brokers.metadata(metadata())
+	grown.Topics[0].Partitions = append(grown.Topics[0].Partitions, kmsg.MetadataResponseTopicPartition{Partition: 1, Replicas: []int32{0, 1}})
+	brokers.on(func(c *call) bool { return answering(refusal.Key(), refusal)(c) || answering(grown.Key(), grown)(c) })
+	got := c.fetch(req)
+	equal(t, "error", got.ErrorCode, 0)
+	equal(t, "return", got.PreferredReadReplica, 0)
+}

@@ -112,7 +112,8 @@ func (s summary) differences(control summary) []string {
 
 // disconnections are one kind of error. Which of them a library gives depends on what it was doing at the close.
 var disconnections = []string{
-	"EOF", "unexpected-EOF", "broken-pipe", "connection-reset-by-peer", "kafka:-broker-not-connected",
+	"EOF", "unexpected-EOF", "broken-pipe", "connection-reset-by-peer", "use-of-closed-network-connection",
+	"kafka:-broker-not-connected",
 	"error_cb:_TRANSPORT", "error_cb:_ALL_BROKERS_DOWN",
 }
 
