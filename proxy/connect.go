@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/library"
 )
@@ -65,8 +67,8 @@ func (c *conn) wanted(who *identity) routing.Broker {
 
 // connect gives the client its broker connection. A producer must never get a
 // usable one to the wrong broker, where a write with acks=0 would vanish.
-func (c *conn) connect(who *identity) error {
-	s := c.server
+func (c *conn) connect(first *request) error {
+	s, who := c.server, first.who
 	s.noteUsed()
 	if c.endpoint.kind == anyBroker {
 		return c.connectAny(routing.NoBrokerID, seedsFirst)
@@ -94,8 +96,8 @@ func (c *conn) connect(who *identity) error {
 	// The broker may be new, or back, or somewhere else.
 	c.sasl.tentative = errors.Is(s.scout.refresh(who, want.ID), errNeedsLogin) && time.Since(s.topology.Heard()) > brokersFresh
 	if c.sasl.tentative {
-		// This login would most likely be made at the wrong broker.
-		if !c.library().Has(library.RetriesLogin) && who.client.claimTurnAway(time.Now()) {
+		// A login would most likely be made at the wrong broker. One that has begun is not cut here.
+		if kmsg.Key(first.Key) != kmsg.SASLHandshake && !c.library().Has(library.RetriesLogin) && who.client.claimTurnAway(time.Now()) {
 			return closure{CloseBrokersUnknown}
 		}
 		return c.connectAny(want.ID, brokersFirst)

@@ -135,7 +135,7 @@ func (c *conn) dispatch(size int) error {
 // prepare gets the broker connection ready for a request.
 func (c *conn) prepare(r *request) error {
 	if c.broker == nil {
-		if err := c.connect(r.who); err != nil {
+		if err := c.connect(r); err != nil {
 			return err
 		}
 	}

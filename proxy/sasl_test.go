@@ -115,18 +115,27 @@ func TestColdProxyNeverFinishesALoginAtTheWrongBroker(t *testing.T) {
 func loginOfAStranger(t *testing.T) (*scripted, *fixture, *client) {
 	brokers := newScripted(t, scriptedOptions{sasl: true})
 	f := brokers.front()
-	var c *client
-	eventually(t, "a handshake is let through", func() bool {
-		c = f.broker(2)
-		c.send(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})
-		_, err := readFrame(c)
-		return err == nil
-	})
-	equal(t, "turned away before its login", f.Snapshot().Closes[proxy.CloseBrokersUnknown] > 0, true)
+	c := f.broker(2)
+	equal(t, "handshake", c.handshake(1, "PLAIN"), 0)
 	login := c.ask(&kmsg.SASLAuthenticateRequest{Version: 1, SASLAuthBytes: []byte(goodToken)}).(*kmsg.SASLAuthenticateResponse)
 	equal(t, "error", login.ErrorCode, 0)
 	equal(t, "session, in milliseconds", login.SessionLifetimeMillis, 1)
 	return brokers, f, c
+}
+
+func TestColdProxyTurnsAnUnknownLibraryAwayBeforeItsLogin(t *testing.T) {
+	t.Parallel()
+	f := newScripted(t, scriptedOptions{sasl: true}).front()
+	c := f.broker(2)
+	c.send(apiVersions())
+	c.wantClosed()
+	f.wantCloses(proxy.CloseBrokersUnknown, 1)
+	eventually(t, "it is served when it comes back", func() bool {
+		c = f.broker(2)
+		c.send(apiVersions())
+		_, err := readFrame(c)
+		return err == nil
+	})
 }
 
 func TestColdProxyCutsNoLoginOfALibraryThatMayNotTryAgain(t *testing.T) {

@@ -96,7 +96,9 @@ type FetchedTopic struct {
 	key        TopicKey
 	shared     *topic
 	partitions map[int32]*fetchedPartition
-	used       time.Time
+	// tracked is the partition that was last looked up.
+	tracked *fetchedPartition
+	used    time.Time
 	// asked is the time of the last refresh, and answered that of the last one answered.
 	asked, answered time.Time
 	// doubted is when an error last put the topic's leaders in doubt.
@@ -106,6 +108,9 @@ type FetchedTopic struct {
 }
 
 type fetchedPartition struct {
+	// next is the one that was last looked up after this. Fetches keep their order, so it spares the map.
+	next  *fetchedPartition
+	index int32
 	// session is the Consumer's while the partition is in it, and offset is the last one asked for.
 	session uint32
 	offset  int64
@@ -184,12 +189,21 @@ func (c *Consumer) track(t *FetchedTopic, index int32) *fetchedPartition {
 	if t == nil {
 		return nil
 	}
+	last := t.tracked
+	if last != nil && last.next != nil && last.next.index == index {
+		t.tracked = last.next
+		return last.next
+	}
 	state := t.partitions[index]
 	if state == nil && c.partitions < maxPartitionsPerConsumer {
-		state = &fetchedPartition{}
+		state = &fetchedPartition{index: index}
 		t.partitions[index] = state
 		c.partitions++
 	}
+	if last != nil {
+		last.next = state
+	}
+	t.tracked = state
 	return state
 }
 

@@ -28,7 +28,6 @@ type endState struct {
 
 type partitionRef struct {
 	topic *FetchedTopic
-	index int32
 	state *fetchedPartition
 }
 
@@ -44,9 +43,9 @@ func (c *Consumer) beginAgain(now time.Time) {
 		return
 	}
 	for _, t := range c.topics {
-		for index, state := range t.partitions {
+		for _, state := range t.partitions {
 			if since := now.Sub(state.end.asked); state.session == c.session && (lookedUp && since > 0 || since >= askEndEvery) {
-				c.begin(partitionRef{t, index, state}, now)
+				c.begin(partitionRef{t, state}, now)
 			}
 		}
 	}
@@ -58,7 +57,7 @@ func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
 	}
 	s := &c.situation
 	c.beginning = slices.DeleteFunc(c.beginning, func(ref partitionRef) bool {
-		switch p := ref.topic.partition(ref.index); {
+		switch p := ref.topic.partition(ref.state.index); {
 		case ref.state.withheld:
 			// Its answer has no watermarks of its own.
 			return false
@@ -78,10 +77,10 @@ func (c *Consumer) EndsToAsk() map[string][]int32 {
 	partitions := map[string][]int32{}
 	c.endsAsked = map[string]*FetchedTopic{}
 	for _, ref := range c.beginning {
-		p := ref.topic.partition(ref.index)
+		p := ref.topic.partition(ref.state.index)
 		if ref.state.withheld || c.follows(p) && slices.Contains(p.Replicas, c.situation.Broker.ID) && !c.exempt(ref.topic) {
 			name := ref.topic.shared.info.Load().Name
-			partitions[name], c.endsAsked[name] = append(partitions[name], ref.index), ref.topic
+			partitions[name], c.endsAsked[name] = append(partitions[name], ref.state.index), ref.topic
 		}
 	}
 	c.beginning = nil

@@ -55,7 +55,7 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 	}
 	state.withheld = state.withheld && !c.exempt(t)
 	if begins || state.withheld {
-		c.begin(partitionRef{t, index, state}, now)
+		c.begin(partitionRef{t, state}, now)
 	}
 	return state.withheld
 }

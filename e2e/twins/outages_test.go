@@ -53,8 +53,6 @@ func (s site) rollingRestart(t *testing.T) {
 	s.each(t, "", func(l app.Library) bool { return l.SCRAM }, func(tr *trial) {
 		const restarts = 4
 		tr.options.User, tr.options.Password = zonenet.User, zonenet.Password
-		// At each dropped connection KafkaJS sleeps once or twice for this long, which would decide who stalls.
-		tr.options.FetchWait = briefWait
 		tr.control.bootstrap = tr.BootstrapOn(saslPort)
 		var replicas [2][]*harness.Proxy // each twin's first, and each twin's second
 		for _, tw := range tr.proxied() {
