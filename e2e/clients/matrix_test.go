@@ -92,6 +92,10 @@ func testMatrix(t *testing.T, version string) {
 		for _, lib := range libraries() {
 			if lib.transactions {
 				lib.inParallel(t, s.transactions)
+				t.Run(lib.String()+" through a bypass", func(t *testing.T) {
+					t.Parallel()
+					s.transactionsLeave(t, lib)
+				})
 			}
 		}
 	})

@@ -1,10 +1,8 @@
 package deployments
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -46,13 +44,7 @@ func (s site) testWayOut(t *testing.T) {
 		})
 	})
 	for _, proxy := range g.proxies {
-		harness.Eventually(t, harness.Patience, "it is safe to stop", func() error {
-			metrics, err := proxy.Get(t.Context(), "/metrics")
-			if err == nil && !strings.Contains(metrics, "\nzoneproxy_safe_to_stop 1\n") {
-				err = errors.New("the gauge is not 1")
-			}
-			return err
-		})
+		proxy.AwaitSafeToStop(t)
 	}
 	l.Survive(t, "proxies killed", func() {
 		for _, proxy := range g.proxies {

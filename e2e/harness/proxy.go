@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -100,6 +102,18 @@ func (p *Proxy) Bootstrap() string { return hostPort(p.Host, clientPort) }
 func (p *Proxy) Reconfigure(t testing.TB, config string) {
 	t.Helper()
 	Must(t, "replacing the config", os.Rename(WriteFile(t, p.ConfigPath+".new", config), p.ConfigPath))
+}
+
+// AwaitSafeToStop waits until a proxy in bypass says that its clients have left.
+func (p *Proxy) AwaitSafeToStop(t testing.TB) {
+	t.Helper()
+	Eventually(t, Patience, "the proxy is safe to stop", func() error {
+		metrics, err := p.Get(t.Context(), "/metrics")
+		if err == nil && !strings.Contains(metrics, "\nzoneproxy_safe_to_stop 1\n") {
+			return errors.New("it says that it is not")
+		}
+		return err
+	})
 }
 
 // Get returns the body of one of the proxy's HTTP pages, and an error unless the status is 200.

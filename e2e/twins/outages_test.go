@@ -1,7 +1,6 @@
 package twins
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 	"testing"
@@ -102,13 +101,8 @@ func (tr *trial) bypassAndStop(traffic func(*topic) (stop func())) {
 	}
 	tr.disconnectControl()
 	tr.MoveCoordinator(tr.t, tr.control.group)
-	for i, proxy := range proxies {
-		harness.Eventually(tr.t, harness.Patience, fmt.Sprintf("the %s twin's proxy is safe to stop", tr.twins[i].way), func() error {
-			if zonenet.Metric(tr.t, proxy, "zoneproxy_safe_to_stop") != 1 {
-				return errors.New("it says that it is not")
-			}
-			return nil
-		})
+	for _, proxy := range proxies {
+		proxy.AwaitSafeToStop(tr.t)
 	}
 	tr.stopAll(proxies)
 	stop()
