@@ -65,6 +65,9 @@ func (c *conn) relayAPIVersions(r *request, greeting *kmsg.ApiVersionsRequest) e
 		greeting.ClusterID, greeting.NodeID = nil, routing.NoBrokerID
 		r.body.With = greeting.AppendTo(nil)
 	}
+	if !c.sasl.started && (c.server.scout.needsLogin.Load() || c.server.cfg.AnswerSASL) {
+		c.awaitStep(handshakeWithin)
+	}
 	c.forward(r, relayed)
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 const (
 	// nextStepWithin is how long a drain waits for the next request of a login or a rebalance.
 	nextStepWithin = 5 * time.Second
+	// handshakeWithin is the same after ApiVersions, which need not be followed by anything.
+	handshakeWithin = time.Second
 	// heartbeatWithin is several of any library's default intervals.
 	heartbeatWithin = 12 * time.Second
 	// lullWithin is how long a group member's connection may take to have nothing in flight by itself.

@@ -43,6 +43,17 @@ func TestDrainLetsALoginFinish(t *testing.T) {
 	f.wantCloses(proxy.CloseShutdown, 2)
 }
 
+func TestDrainWaitsForTheLoginThatFollowsAGreeting(t *testing.T) {
+	t.Parallel()
+	f := newScripted(t, scriptedOptions{sasl: true}).front()
+	loggedIn := f.bootstrap().login(1, goodToken)
+	c := f.bootstrap().as(java)
+	done := f.drain(t.Context(), loggedIn)
+	c.login(1, goodToken).wantClosed()
+	c.Close()
+	must(t, <-done)
+}
+
 func TestDrainLetsARebalanceFinish(t *testing.T) {
 	t.Parallel()
 	_, f := setup(t)

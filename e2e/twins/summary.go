@@ -78,6 +78,10 @@ func summarize(partitions int, members ...[]app.Event) summary {
 				s.partitions[p] = append(s.partitions[p], step{kind: app.Applied, command: e.Command})
 			}
 		case app.Error:
+			// librdkafka can cut its own next login when it loses a coordinator.
+			if e.Class == "error_cb:_AUTHENTICATION" && strings.Contains(e.Message, "Broker transport failure") {
+				e.Class = "error_cb:_TRANSPORT"
+			}
 			if e.Fatal {
 				e.Class = "fatal " + e.Class
 			}
