@@ -13,14 +13,17 @@ import (
 const (
 	// bypassAfter lets a client ask for the real addresses before it is made to use them.
 	bypassAfter = 2 * time.Second
-	// moveWithin lets a client that has dialled its coordinator again move on by itself.
-	moveWithin = 5 * time.Second
+	// moveWithin lets a client that has dialled its coordinator again move on by itself, or at
+	// least learn the real addresses: KafkaJS loses a rebalance in which it first sees them.
+	moveWithin = 12 * time.Second
+	// refuseCommitAfter leaves time for refused heartbeats to work.
+	refuseCommitAfter = 20 * time.Second
 	// tellEvery spaces the refused heartbeats of a library that keeps its coordinator.
 	// Any other is told once, since that may cost it a rebalance.
 	tellEvery = 5 * time.Second
 	// clingFor leaves time for a refused heartbeat and a refused commit. Some libraries
 	// learn the new address from them, and go on using the connection that they have.
-	clingFor = 2 * heartbeatWithin
+	clingFor = 28 * time.Second
 )
 
 // leaving is a connection's part in bypass. conn.mu guards it.
@@ -74,8 +77,21 @@ func (c *conn) sendAway(who *identity, age time.Duration) {
 	case keeps && c.leaving.servedBefore:
 		// The lookup that follows its next heartbeat must still come through the proxy.
 		delay = heartbeatWithin
+	case c.watch.fetched && !c.leaving.servedBefore:
+		// Its next Fetch ends it sooner.
+		delay = moveWithin
 	}
 	if c.watch.bypass.sample(true, 0) > delay {
+		c.drainLocked(CloseBypass)
+	}
+}
+
+// dropClingingFetch closes, with a Fetch unanswered, a connection that was dialled in bypass.
+// After a close between requests, KafkaJS only dials again and does not ask for Metadata.
+func (c *conn) dropClingingFetch() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := &c.leaving; !l.servedBefore && c.endpoint.kind != anyBroker && !c.drain.coordinates && c.server.uptime()-l.since > bypassAfter {
 		c.drainLocked(CloseBypass)
 	}
 }
@@ -110,11 +126,11 @@ func (c *conn) heartbeatRefusal(who *identity) *kerr.Error {
 
 // refusesCommit reports whether to answer a commit with NOT_COORDINATOR, which frees a
 // client that heartbeats have not. It sends the commit again, to the real coordinator.
-func (c *conn) refusesCommit(who *identity) bool {
+func (c *conn) refusesCommit(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := &c.leaving
-	if l.refusedCommit || !c.clings(who) || c.heartbeats > 0 && c.server.uptime()-l.since < heartbeatWithin {
+	if l.refusedCommit || !c.clings(r.who) || kmsg.Key(r.Key) == kmsg.OffsetCommit && c.server.uptime()-l.since < refuseCommitAfter {
 		return false
 	}
 	l.refusedCommit = true

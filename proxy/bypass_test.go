@@ -42,13 +42,26 @@ func TestBypassRefusesAMemberThatDialsItsCoordinatorAgain(t *testing.T) {
 	f.wantCloses(proxy.CloseBypass, 1)
 
 	c = f.broker(0)
-	equal(t, "heartbeat on its return", c.heartbeat(), 0)
 	equal(t, "commit on its return", c.commit(), 0)
+	equal(t, "heartbeat on its return", c.heartbeat(), 0)
 	f.Age(proxy.SafeToStopAfter)
 	equal(t, "heartbeat once it has stayed", c.heartbeat(), kerr.NotCoordinator.Code)
 	equal(t, "commit once it has stayed", c.commit(), kerr.NotCoordinator.Code)
 	equal(t, "the retry", c.commit(), 0)
 	equal(t, "commits at the broker", len(brokers.seen(kmsg.OffsetCommit)), 2)
+}
+
+func TestBypassFailsAFetchOfAConsumerThatOnlyDialsAgain(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t)
+	f.bypass()
+	c := f.broker(0)
+	c.fetch(fetch(11))
+	f.Age(proxy.SafeToStopAfter)
+	c.send(fetch(11))
+	c.wantClosed()
+	equal(t, "fetches at the broker", len(brokers.seen(kmsg.Fetch)), 1)
+	f.wantCloses(proxy.CloseBypass, 1)
 }
 
 func TestBypassRefusesTheStartOfOneTransactionOfLibrdkafka(t *testing.T) {

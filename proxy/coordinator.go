@@ -63,7 +63,7 @@ func (c *conn) relayHeartbeat(r *request) error {
 // relayCommit relays an OffsetCommit, or the AddPartitionsToTxn with which a transaction begins.
 func (c *conn) relayCommit(r *request) error {
 	if r.who.Mode == routing.Bypass {
-		if req := kmsg.RequestForKey(r.Key); c.decodeRequest(r, req) && c.refusesCommit(r.who) {
+		if req := kmsg.RequestForKey(r.Key); c.decodeRequest(r, req) && c.refusesCommit(r) {
 			return c.reply(r, notCoordinator(req))
 		}
 	}

@@ -9,6 +9,9 @@ import (
 
 func (c *conn) relayFetch(r *request) error {
 	c.note(r.who, consumes)
+	if r.who.Mode == routing.Bypass {
+		c.dropClingingFetch()
+	}
 	from := c.fromClient
 	if r.Version < wire.MinFetchVersion {
 		c.forward(r, relayed)

@@ -73,6 +73,11 @@ func (s site) recreated(t *testing.T) {
 		}
 		tr.awaitEnds()
 		tr.round()
-		tr.requireAgreement(app.End) // a library that is slow to look again misses the empty log's end
+		ignored := []app.Kind{app.End} // a library that is slow to look again misses the empty log's end
+		if !tr.groupless {
+			// KafkaJS rejoins if a fetch happens to meet the new topic before its leader does, directly too.
+			ignored = append(ignored, app.Assigned, app.Revoked)
+		}
+		tr.requireAgreement(ignored...)
 	})
 }
