@@ -24,6 +24,8 @@ const (
 	hinted
 	// owed: clients that drop hinted records must get some before the next hint.
 	owed
+	// started: the client has had its small start, and is hinted as soon as it has taken it.
+	started
 )
 
 // hintState is one partition at its leader.
@@ -32,13 +34,16 @@ type hintState struct {
 	// since is the time of the hint while hinted, and else the start of the hold.
 	since time.Time
 	hold  time.Duration
-	// reach is the furthest that the response with the hint could have taken the client.
+	// reach is the furthest that the response with the hint could have taken the client,
+	// or where a small start began.
 	reach int64
 }
 
-// followerServed reports whether a client that is back at the leader has read elsewhere
-// since its hint. Its lease has then run out, however short it was.
-func (h *hintState) followerServed(offset int64) bool { return h.phase == hinted && offset > h.reach }
+// progressed reports whether a client at the leader needs no records before a hint: it has taken
+// its small start, or has read elsewhere since its last hint, whose lease has run out however short it was.
+func (h *hintState) progressed(offset int64) bool {
+	return (h.phase == hinted || h.phase == started) && offset > h.reach
+}
 
 // cameBack takes a hinted client that shows no sign of having been served.
 func (h *hintState) cameBack(now time.Time) (bounced bool) {
@@ -97,7 +102,8 @@ func (c *Consumer) atLeader(v *Verdict, p *Partition, state *fetchedPartition, r
 		return
 	}
 	if h.since.IsZero() && c.library.Has(library.SlowToRefetch) && recordBytes > 0 && recordBytes <= smallStart {
-		h.phase = owed
+		h.phase, h.since, h.reach = started, now, state.offset
+		return
 	}
 	held := h.phase == owed || now.Sub(h.since) < h.hold
 	switch {

@@ -54,7 +54,14 @@ func TestSlowLibraryGetsASmallStartBeforeItsHint(t *testing.T) {
 	connect := func() *reader { return newCluster().dial(t, proven|library.SlowToRefetch, 1).start() }
 	r := connect()
 	r.expect("first records", success, records, success)
-	r.expect("next", success, records, goTo(2))
+	r.expect("the same again", success, records, goTo(2))
+	r = connect()
+	r.expect("first records", success, records, success)
+	r.offset += 100
+	if r.request(false); !r.withheld {
+		t.Fatal("the hint after a small start comes with records")
+	}
+	r.expect("next", refused, empty, goTo(2))
 	connect().expect("nothing to drop", success, empty, goTo(2))
 	r = connect()
 	if v := r.Steer(r.topic(), Fetched{Answer: success, RecordBytes: smallStart + 1}, r.now); v.Move != Hint {

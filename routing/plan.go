@@ -46,7 +46,7 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 		return false
 	}
 	switch {
-	case state.hint.followerServed(offset):
+	case state.hint.progressed(offset):
 		state.hint = hintState{since: now}
 		state.withheld = c.wouldHint(t.partition(index), now)
 	case c.following && c.misplaced:
