@@ -18,10 +18,10 @@ type fetcher struct {
 	topicID [16]byte
 }
 
-func newFetcher(t *testing.T, c harness.Client, version int16) fetcher {
+func newFetcher(t *testing.T, c harness.Client, version int16, options ...kgo.Opt) fetcher {
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.Fetch.Int16(), version)
-	f := fetcher{client: c.Connect(t, kgo.MaxVersions(versions)), topic: c.Topic}
+	f := fetcher{client: c.Connect(t, append(options, kgo.MaxVersions(versions))...), topic: c.Topic}
 	metadata, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &c.Topic}}}).RequestWith(t.Context(), f.client)
 	harness.Must(t, "Metadata", err)
 	harness.Must(t, "Metadata", kerr.ErrorForCode(metadata.Topics[0].ErrorCode))

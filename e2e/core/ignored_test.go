@@ -6,37 +6,48 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
 
 // Throughput is full if every response carries just the records that it carries without the proxy.
 func (s site) testHintsIgnored(t *testing.T) {
-	const records, leader, follower = 100, 2, 1
 	for _, version := range fetchVersions() {
-		s.parallel(t, fmt.Sprintf("hints ignored/v%d", version), func(t *testing.T) {
-			topic := s.CreateTopic(t, []int32{leader, follower, 3})
-			s.FeedWith(t, topic, harness.FeedOptions{Limit: records, Interval: 20 * time.Millisecond}).Wait(t)
-			direct := newFetcher(t, harness.NewClient(s.Bootstrap(), harness.ZoneA, topic), version)
-			proxied := newFetcher(t, s.client(t, harness.ZoneA, topic), version)
-
-			hints := 0
-			harness.Eventually(t, harness.Patience/4, "a hint is sent", func() error {
-				for offset := range int64(records) {
-					want, got := direct.fetch(t, leader, offset), proxied.fetch(t, leader, offset)
-					if len(want.RecordBatches) == 0 || got.ErrorCode != 0 || !bytes.Equal(got.RecordBatches, want.RecordBatches) {
-						t.Fatalf("offset %d: error %d and %d bytes of records, want the %d that come directly",
-							offset, got.ErrorCode, len(got.RecordBatches), len(want.RecordBatches))
-					}
-					if got.PreferredReadReplica == follower {
-						hints++
-					}
-				}
-				if hints == 0 {
-					return fmt.Errorf("none in %d responses", records)
-				}
-				return nil
-			})
-			t.Logf("%d hints ignored, with no response short of a record", hints)
+		s.parallel(t, fmt.Sprintf("hints ignored/v%d/java", version), func(t *testing.T) {
+			s.ignoreHints(t, version, 0, kgo.SoftwareNameAndVersion("apache-kafka-java", "4.4.0"))
 		})
+		// The hint that follows its small start is the only one with no records.
+		s.parallel(t, fmt.Sprintf("hints ignored/v%d/franz-go", version), func(t *testing.T) { s.ignoreHints(t, version, 1) })
 	}
+}
+
+func (s site) ignoreHints(t *testing.T, version int16, emptyHints int, options ...kgo.Opt) {
+	const records, leader, follower = 100, 2, 1
+	topic := s.CreateTopic(t, []int32{leader, follower, 3})
+	s.FeedWith(t, topic, harness.FeedOptions{Limit: records, Interval: 20 * time.Millisecond}).Wait(t)
+	direct := newFetcher(t, harness.NewClient(s.Bootstrap(), harness.ZoneA, topic), version)
+	proxied := newFetcher(t, s.client(t, harness.ZoneA, topic), version, options...)
+
+	hints := 0
+	harness.Eventually(t, harness.Patience/4, "a hint is sent", func() error {
+		for offset := range int64(records) {
+			want, got := direct.fetch(t, leader, offset), proxied.fetch(t, leader, offset)
+			if got.PreferredReadReplica == follower {
+				hints++
+				if got.ErrorCode == 0 && len(got.RecordBatches) == 0 && hints <= emptyHints {
+					got = proxied.fetch(t, leader, offset)
+				}
+			}
+			if len(want.RecordBatches) == 0 || got.ErrorCode != 0 || !bytes.Equal(got.RecordBatches, want.RecordBatches) {
+				t.Fatalf("offset %d: error %d and %d bytes of records, want the %d that come directly",
+					offset, got.ErrorCode, len(got.RecordBatches), len(want.RecordBatches))
+			}
+		}
+		if hints == 0 {
+			return fmt.Errorf("none in %d responses", records)
+		}
+		return nil
+	})
+	t.Logf("%d hints ignored", hints)
 }
