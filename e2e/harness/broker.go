@@ -25,7 +25,8 @@ type Broker struct {
 	place            Place
 	dataDir          string
 	isController     bool
-	process          *Process
+	process          *Process // nil if it is simulated
+	stopSimulated    func()
 	probe            atomic.Pointer[kgo.Client] // seeded with this broker alone; nil while it is down
 	taps             []*tap
 	faults           fetchFaults
@@ -57,6 +58,10 @@ func (b *Broker) AddressOn(port int) string { return hostPort(b.Host, port) }
 
 func (b *Broker) launch(t testing.TB) {
 	t.Helper()
+	if b.cluster.options.Simulate != nil {
+		b.simulate(t)
+		return
+	}
 	replication := "REPLICATION://" + hostPort(b.place.Host, replicationPort)
 	bound, advertised := []string{replication}, []string{replication}
 	if b.cluster.options.TapReplication {
@@ -96,7 +101,7 @@ func (b *Broker) launch(t testing.TB) {
 func (b *Broker) awaitServing(t testing.TB) {
 	t.Helper()
 	client := b.cluster.Connect(b.cluster.owner, kgo.SeedBrokers(b.Address()))
-	b.process.await(t, func() error {
+	serves := func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		metadata, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith(ctx, client.SeedBrokers()[0])
@@ -104,7 +109,10 @@ func (b *Broker) awaitServing(t testing.TB) {
 			return fmt.Errorf("broker %d is fenced", b.ID)
 		}
 		return err
-	})
+	}
+	if b.process != nil {
+		b.process.await(t, serves)
+	}
 	b.probe.Store(client)
 	b.AwaitListed(t, true)
 }
@@ -135,7 +143,11 @@ func (b *Broker) Kill(t testing.TB) {
 func (b *Broker) Stop(t testing.TB) {
 	t.Helper()
 	b.withdraw(t)
-	_ = b.process.Stop() // a JVM reports the signal as its status
+	if b.process == nil {
+		b.stopSimulated()
+	} else {
+		_ = b.process.Stop() // a JVM reports the signal as its status
+	}
 	b.closeTaps()
 }
 

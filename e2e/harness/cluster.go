@@ -3,7 +3,6 @@ package harness
 import (
 	"cmp"
 	"crypto/rand"
-	_ "embed"
 	"fmt"
 	"net"
 	"strconv"
@@ -15,9 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-//go:embed java/Node.java
-var nodeSource string
 
 const (
 	clientPort       = 9092
@@ -43,6 +39,9 @@ type ClusterOptions struct {
 	// Places puts each broker somewhere other than loopback, untapped. A separate controller joins the first.
 	Places []Place
 	Dial   DialFunc // how the harness's own clients reach those places
+
+	Install  *Install  // a fork to run in place of Apache Kafka
+	Simulate Simulator // runs in place of any broker process
 }
 
 // A Listener is a further client listener. Those with TLS are not tapped.
@@ -66,7 +65,7 @@ type Cluster struct {
 	owner     testing.TB
 	options   ClusterOptions
 	id        string
-	classPath string
+	runtime   nodeRuntime
 	voter     string
 	client    *kgo.Client
 	ledger    *ledger
@@ -84,22 +83,18 @@ func StartCluster(t testing.TB, options ClusterOptions) *Cluster {
 		options.NodeIDs = []int32{1, 2, 3}
 	}
 	c := &Cluster{
-		owner:     t,
-		options:   options,
-		id:        rand.Text()[:21] + "A", // 16 bytes in base64
-		classPath: CompileJava(t, KafkaJars(t, options.Version), map[string]string{"Node": nodeSource}),
-		ledger:    newLedger(),
+		owner:   t,
+		options: options,
+		id:      rand.Text()[:21] + "A", // 16 bytes in base64
+		ledger:  newLedger(),
 	}
 	for i, id := range options.NodeIDs {
 		c.Brokers = append(c.Brokers, c.newBroker(i, id))
 	}
 
-	first := c.Brokers[0]
-	if options.SeparateController {
-		c.startController(first.place)
-	} else {
-		c.voter = fmt.Sprintf("%d@%s", first.ID, hostPort(first.place.Host, controllerPort))
-		first.isController = true
+	if options.Simulate == nil {
+		c.runtime = newNodeRuntime(t, options)
+		c.placeController()
 	}
 	for _, b := range c.Brokers {
 		b.launch(t)
@@ -112,10 +107,16 @@ func StartCluster(t testing.TB, options ClusterOptions) *Cluster {
 	return c
 }
 
-func (c *Cluster) startController(place Place) {
-	listener := hostPort(place.Host, controllerPort)
+// placeController starts a separate controller, or else gives that role to the first broker.
+func (c *Cluster) placeController() {
+	first := c.Brokers[0]
+	listener := hostPort(first.place.Host, controllerPort)
+	if !c.options.SeparateController {
+		c.voter, first.isController = fmt.Sprintf("%d@%s", first.ID, listener), true
+		return
+	}
 	c.voter = fmt.Sprintf("%d@%s", controllerNodeID, listener)
-	c.startNode(c.owner, "controller", place, c.nodeProperties().With(Properties{
+	c.startNode(c.owner, "controller", first.place, c.nodeProperties().With(Properties{
 		"node.id":       strconv.Itoa(controllerNodeID),
 		"process.roles": "controller",
 		"listeners":     "CONTROLLER://" + listener,
@@ -125,8 +126,8 @@ func (c *Cluster) startController(place Place) {
 
 func (c *Cluster) startNode(t testing.TB, name string, place Place, properties Properties) *Process {
 	t.Helper()
-	args := append([]string{"Node", properties.File(c.owner), "--cluster-id", c.id}, c.options.FormatArgs...)
-	process, err := Command{Name: name, Args: place.command(JVM(c.classPath, 384, args...))}.start(c.owner)
+	args := append([]string{properties.File(c.owner), "--cluster-id", c.id}, c.options.FormatArgs...)
+	process, err := Command{Name: name, Args: place.command(c.runtime.command(args)), Env: c.runtime.Env}.start(c.owner)
 	Must(t, "starting "+name, err)
 	return process
 }

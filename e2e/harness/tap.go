@@ -107,7 +107,9 @@ func (tp *tap) serve(client *net.TCPConn) {
 		delete(tp.conns, client)
 		client.Close()
 	}()
-	broker, err := net.Dial("tcp", tp.target)
+	// A broker may place a client by its address.
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(c.source)}}
+	broker, err := dialer.Dial("tcp", tp.target)
 	if err != nil {
 		return
 	}

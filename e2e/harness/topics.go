@@ -39,6 +39,20 @@ func (c *Cluster) CreateNamedTopic(t testing.TB, topic string, settings Properti
 		spec.ReplicaAssignment = append(spec.ReplicaAssignment,
 			kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(p), Replicas: replicas})
 	}
+	c.createTopic(t, spec, settings)
+}
+
+// CreatePlacedTopic creates a topic with a new name, and leaves it to the cluster to place its replicas.
+func (c *Cluster) CreatePlacedTopic(t testing.TB, partitions int32, replicas int16, settings Properties) string {
+	t.Helper()
+	topic := NewName("topic")
+	c.createTopic(t, kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: partitions, ReplicationFactor: replicas}, settings)
+	return topic
+}
+
+func (c *Cluster) createTopic(t testing.TB, spec kmsg.CreateTopicsRequestTopic, settings Properties) {
+	t.Helper()
+	topic := spec.Topic
 	for name, value := range settings {
 		spec.Configs = append(spec.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 	}
