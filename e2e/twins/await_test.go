@@ -22,13 +22,19 @@ const (
 // await waits for the control to pass the check, and then for the proxied twins, which must not stall.
 func (tr *trial) await(what string, check func(*twin) error) {
 	tr.t.Helper()
-	deadline := time.Now().Add(harness.Patience)
+	tr.awaitWithin(harness.Patience, what, check)
+}
+
+// awaitWithin is await with another limit for the control.
+func (tr *trial) awaitWithin(limit time.Duration, what string, check func(*twin) error) {
+	tr.t.Helper()
+	deadline := time.Now().Add(limit)
 	for _, tw := range slices.Backward(tr.twins) {
 		if err := tw.until(deadline, check); err != nil {
 			tr.fail("waiting for %s, the %s twin %v", what, tw.way, err)
 		}
 		if tw == tr.control {
-			deadline = time.Now().Add(stall + tr.handover)
+			deadline = time.Now().Add(stall)
 		}
 	}
 }

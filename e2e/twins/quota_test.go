@@ -14,7 +14,8 @@ func (s site) quota(t *testing.T) {
 	const (
 		bytesPerSecond = 300_000
 		// A broker lets ten seconds' worth through at once, and then as much again in bursts.
-		partitionRecords = 12 * recordsPerMB
+		// Over eight of those, one more or less does not decide the result.
+		partitionRecords = 24 * recordsPerMB
 		leastShare       = 0.9
 	)
 	s.each(t, "", anyLibrary, func(tr *trial) {
@@ -23,26 +24,18 @@ func (s site) quota(t *testing.T) {
 		}
 		// Sarama sleeps off a throttle on its coordinator's connection too, and so loses its place in a group.
 		tr.groupless = tr.library.Assigns
-		if tr.library.Name == "sarama" {
-			// It asks for Metadata to follow a return, and can wait for that behind the follower's throttle.
-			tr.handover = 15 * time.Second
-		}
 		tr.createTopic(tr.Spread(3))
 		tr.topic.write(partitionRecords)
 		tr.start()
-		tr.awaitEnds()
+		tr.awaitWithin(2*harness.Patience, "the end", reached(app.End, tr.topic.ends()))
 
-		control := tr.control.readRate(0)
-		tr.t.Logf("KB/s: %.0f directly, %.0f steered, %.0f observed", control/1000, tr.steered.readRate(0)/1000, tr.twins[1].readRate(0)/1000)
+		control := tr.control.readRate()
+		tr.t.Logf("KB/s: %.0f directly, %.0f steered, %.0f observed", control/1000, tr.steered.readRate()/1000, tr.twins[1].readRate()/1000)
 		if control > 2*bytesPerSecond*float64(len(tr.Brokers)) {
 			tr.t.Error("the quota did not slow the control")
 		}
 		for _, tw := range tr.proxied() {
-			var excused time.Duration
-			if tw == tr.steered {
-				excused = tr.handover
-			}
-			if share := tw.readRate(excused) / control; share < leastShare {
+			if share := tw.readRate() / control; share < leastShare {
 				tr.t.Errorf("the %s twin read at %.0f%% of the control's rate, want %.0f%%", tw.way, 100*share, 100*leastShare)
 			}
 		}
@@ -55,8 +48,17 @@ func (s site) quota(t *testing.T) {
 	})
 }
 
-// readRate is in bytes a second, from the first record to the last, less the time excused.
-func (tw *twin) readRate(excused time.Duration) float64 {
+// readRate is in bytes a second while all partitions have a backlog: the sum of their
+// rates, each from the twin's first record to the partition's last.
+func (tw *twin) readRate() (rate float64) {
 	records := slices.DeleteFunc(tw.newest().Events(), func(e app.Event) bool { return e.Kind != app.Record })
-	return float64(len(records)*valueSize) / float64(records[len(records)-1].At.Sub(records[0].At)-excused) * float64(time.Second)
+	bytes, last := map[int32]float64{}, map[int32]time.Time{}
+	for _, r := range records {
+		bytes[r.Partition] += valueSize
+		last[r.Partition] = r.At
+	}
+	for partition, at := range last {
+		rate += bytes[partition] / at.Sub(records[0].At).Seconds()
+	}
+	return rate
 }

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -34,8 +33,6 @@ type trial struct {
 	// options are those of every member, apart from its names and addresses.
 	options   app.Options
 	groupless bool
-	// handover is time that a proxied twin may lose once.
-	handover time.Duration
 	// twins begins with the steered one, so that it is the first to act after a write.
 	twins            []*twin
 	steered, control *twin
