@@ -103,11 +103,7 @@ func (c *conn) watchKeylessWrite(who *identity) {
 	if c.fromClient.ProduceTimeout() < routing.LongestKeylessWait {
 		c.note(who, producesInHaste)
 	}
-	k, local := &who.client.keyless, who.Broker.Rack == who.Zone
-	k.Wrote(local)
-	if !local && k.PromptPlanned() && k.ClaimPrompt(time.Now()) && mayHideFrom(who, routing.FranzGo) {
-		c.startDrain(CloseKeylessPrompt)
-	}
+	who.client.keyless.Wrote(who.Broker.Rack == who.Zone)
 }
 
 func (c *conn) relayInitProducer(r *request) {

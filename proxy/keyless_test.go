@@ -76,7 +76,7 @@ func TestKeylessFranzGoTurnsLocalAndKeepsItsKeys(t *testing.T) {
 	cluster, f := startKeyless(t)
 	// A test binary does not record its modules' versions.
 	producer, err := kgo.NewClient(kgo.SeedBrokers(local(bootstrapPort)), kgo.Dialer(f.dialer), kgo.SoftwareNameAndVersion("kgo", "v1.22.5"),
-		kgo.DefaultProduceTopic(topicName), kgo.RecordDeliveryTimeout(patience))
+		kgo.DefaultProduceTopic(topicName), kgo.RecordDeliveryTimeout(patience), kgo.MetadataMaxAge(6*time.Second))
 	must(t, err)
 	t.Cleanup(producer.Close)
 	var sent, stored int64
@@ -107,5 +107,6 @@ func TestKeylessFranzGoTurnsLocalAndKeepsItsKeys(t *testing.T) {
 		stored += cluster.Fake.PartitionInfo(topicName, p).HighWatermark
 	}
 	equal(t, "records stored", stored, sent)
+	f.wantCloses(proxy.CloseLeadersChanged, 0)
 	f.wantNoFailure()
 }

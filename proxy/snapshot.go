@@ -163,10 +163,8 @@ const (
 	CloseBypass
 	// CloseSentHome: a consumer from another zone reached SendHomeAfter.
 	CloseSentHome
-	// CloseLeadersChanged: a reload gave the client other leaders, which it must ask for.
+	// CloseLeadersChanged: the client has a local leader to go to, which it must ask for.
 	CloseLeadersChanged
-	// CloseKeylessPrompt: a keyless producer is to ask for Metadata.
-	CloseKeylessPrompt
 	// CloseStandInEnded: the absent broker may be back, or the client wanted what only it can give.
 	CloseStandInEnded
 	// CloseBrokerGone: a broker that is no longer listed left a request unanswered.
@@ -186,7 +184,7 @@ const (
 
 func (r CloseReason) String() string {
 	return [...]string{
-		"shutdown", "bypass", "sent_home", "leaders_changed", "keyless_prompt", "stand_in_ended",
+		"shutdown", "bypass", "sent_home", "leaders_changed", "stand_in_ended",
 		"broker_gone", "brokers_unknown", "port_moved", "login_expiring", "silent", "lingering",
 	}[r]
 }

@@ -79,12 +79,9 @@ const (
 type Keyless struct {
 	writes atomic.Uint32
 	hiding atomic.Bool
-	// promptAt is when, in Unix nanoseconds, to make franz-go ask; zero for never.
-	promptAt atomic.Int64
 
-	mu         sync.Mutex
-	library    Library
-	idempotent bool
+	mu      sync.Mutex
+	library Library
 	// These three are of the last Ask.
 	asked   time.Time
 	leaders uint64

@@ -184,29 +184,3 @@ func TestFranzSeesEveryLeaderAgain(t *testing.T) {
 		a.expect("well after "+name, 5*time.Minute, ShowLocal)
 	}
 }
-
-func TestFranzIsPromptedSparingly(t *testing.T) {
-	a := newAsker(t, FranzGo)
-	a.after(0)
-	if a.k.ClaimPrompt(a.now.Add(time.Minute)) {
-		t.Error("a producer that may not retry was prompted")
-	}
-	a.k.ProducerStarted(*a.now)
-	a.after(time.Hour)
-	if a.k.ClaimPrompt(a.now.Add(5*time.Second)) || !a.k.ClaimPrompt(a.now.Add(6*time.Second)) || a.k.PromptPlanned() {
-		t.Error("want one prompt, once the client's MetadataMinAge has passed")
-	}
-	prompts := 1
-	for range 100 {
-		a.Leaders++
-		if a.after(6 * time.Second); a.k.ClaimPrompt(a.now.Add(6 * time.Second)) {
-			prompts++
-		}
-	}
-	if prompts < promptBurst || prompts > promptBurst+11 {
-		t.Errorf("%d prompts in ten minutes of moving leaders", prompts)
-	}
-	if hiddenFranz(t).k.PromptPlanned() {
-		t.Error("a steered producer is to be prompted")
-	}
-}

@@ -68,7 +68,14 @@ func franzGo(t *testing.T, options ...kgo.Opt) harness.FranzGo {
 	return harness.FranzGo{Options: append(options, kgo.SoftwareNameAndVersion("kgo", strings.TrimSpace(version)))}
 }
 
-func steered(t *testing.T) []harness.Producer { return []harness.Producer{harness.Java{}, franzGo(t)} }
+// refreshingFranzGo is steered from its next Metadata refresh, which by default would take five minutes.
+func refreshingFranzGo(t *testing.T) harness.FranzGo {
+	return franzGo(t, kgo.MetadataMaxAge(8*time.Second))
+}
+
+func steered(t *testing.T) []harness.Producer {
+	return []harness.Producer{harness.Java{}, refreshingFranzGo(t)}
+}
 
 func TestKeyless(t *testing.T) {
 	cluster := harness.StartCluster(t, harness.ClusterOptions{})
@@ -102,7 +109,7 @@ func TestKeylessWithOtherSettings(t *testing.T) {
 		"java refreshing often":    {harness.Java{}, refreshing, 10},
 		"java with acks=0":         {harness.Java{}, func(c *harness.Client) { c.Properties = blindJava() }, 10},
 		"java in transactions":     {harness.Java{}, transactional, 10},
-		"franz-go in transactions": {franzGo(t), transactional, 10},
+		"franz-go in transactions": {refreshingFranzGo(t), transactional, 10},
 		"franz-go, not idempotent": {franzGo(t, kgo.DisableIdempotentWrite()), refreshing, 10},
 	} {
 		parallel(t, name, func(t *testing.T) {
@@ -174,7 +181,7 @@ func TestKeylessSharedIdentity(t *testing.T) {
 		s := newScene(t, cluster)
 		client := s.client()
 		// The subtest's end closes the first process's connections.
-		t.Run("first", func(t *testing.T) { s.write(t, franzGo(t), client).awaitLocal(t, settlesWithin) })
+		t.Run("first", func(t *testing.T) { s.write(t, refreshingFranzGo(t), client).awaitLocal(t, settlesWithin) })
 		// Its successor starts too late to be told by its haste, and writes only to a hidden partition.
 		manual := franzGo(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableIdempotentWrite(), kgo.RecordDeliveryTimeout(keyedWithin))
 		time.Sleep(6 * time.Second)
