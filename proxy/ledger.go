@@ -119,6 +119,9 @@ func (c *conn) remoteWriteReason(who *identity) routing.Reason {
 
 // showsLocalLeaders reports whether it is the proxy's doing that this client's leaders are local.
 func (c *conn) showsLocalLeaders(who *identity) bool {
+	if who.ShowsLocalRack() && !who.client.does(consumes) {
+		return true
+	}
 	if who.client.keyless.Hiding() || c.picksLeaders(who) && c.server.leaderless.AnyProven() {
 		return true
 	}

@@ -90,7 +90,9 @@ func (c *conn) showMetadata(p *pending, resp *kmsg.MetadataResponse, now time.Ti
 	shown := make([]int32, len(resp.Brokers))
 	for i := range resp.Brokers {
 		b := &resp.Brokers[i]
-		shown[i] = b.NodeID
+		if shown[i] = b.NodeID; b.Rack != nil {
+			b.Rack = new(p.who.ShownRack(*b.Rack))
+		}
 		c.advertise(p.who, b.NodeID, &b.Host, &b.Port)
 	}
 	p.who.client.show(shown, c.server.portPlan())

@@ -71,14 +71,16 @@ type Policy struct {
 	Mode Mode
 }
 
-// Override pins a zone, or sets the mode or the way of reads, for the clients
-// that match all of its conditions. A zero field sets or requires nothing.
+// Override pins a zone, or sets the mode, the way of reads or a local rack, for the
+// clients that match all of its conditions. A zero field sets or requires nothing.
 type Override struct {
 	ClientID Patterns
 	Source   netip.Prefix
 	Zone     string
 	Mode     Mode
 	Via      Via
+	// LocalRack is the rack under which Metadata shows the brokers of the client's zone.
+	LocalRack string
 }
 
 func (o Override) matches(c Client) bool {

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -46,6 +47,8 @@ type Resolution struct {
 	Source Source
 	Mode   Mode
 	Via    Via
+	// LocalRack is from an Override.
+	LocalRack string
 }
 
 // Resolve finds a client's zone. racks are the zones known from brokers, and
@@ -53,16 +56,31 @@ type Resolution struct {
 func (p *Policy) Resolve(c Client, racks []string, dialects ...Dialect) Resolution {
 	c.Addr = c.Addr.Unmap().WithZone("")
 	zone, source := p.zoneOf(c, racks, dialects)
-	return Resolution{Zone: p.Rack(zone), Source: source, Mode: p.modeOf(c), Via: p.viaOf(c)}
-}
-
-func (p *Policy) viaOf(c Client) Via {
+	r := Resolution{Zone: p.Rack(zone), Source: source, Mode: p.modeOf(c)}
 	for _, o := range p.Overrides {
-		if o.Via != 0 && o.matches(c) {
-			return o.Via
+		if (o.Via != 0 || o.LocalRack != "") && o.matches(c) {
+			r.Via, r.LocalRack = cmp.Or(r.Via, o.Via), cmp.Or(r.LocalRack, o.LocalRack)
 		}
 	}
-	return 0
+	return r
+}
+
+// ShowsLocalRack reports whether ShownRack changes any rack.
+func (r Resolution) ShowsLocalRack() bool {
+	return r.LocalRack != "" && r.Mode == Steer && r.Zone != "" && r.Zone != r.LocalRack
+}
+
+// ShownRack gives a broker's rack as the client is to see it. LocalRack may be
+// another zone's real name, whose brokers must then not look local too.
+func (r Resolution) ShownRack(rack string) string {
+	switch {
+	case !r.ShowsLocalRack():
+	case rack == r.Zone:
+		return r.LocalRack
+	case rack == r.LocalRack:
+		return r.Zone
+	}
+	return rack
 }
 
 func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, Source) {

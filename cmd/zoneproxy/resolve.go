@@ -76,5 +76,8 @@ func describeResolution(zones config.Zones, client routing.Client, racks []strin
 	} else if r.Via == routing.ViaHint {
 		text += "hinted whatever its library: an override sets via=hint\n"
 	}
+	if r.ShowsLocalRack() {
+		text += fmt.Sprintf("sees the brokers of %s in the rack %s: an override sets local-rack\n", r.Zone, r.LocalRack)
+	}
 	return text
 }

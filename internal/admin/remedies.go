@@ -23,7 +23,7 @@ func explain(reason routing.Reason) Explanation {
 		routing.SteeringOff: {"Steering is off",
 			"Use `--mode steer`, and drop any override or `client.rack=noop` that opts the client out."},
 		routing.LeaderWrite: {"Writes go to the leader",
-			"Keyed writes must cross. For Java or franz-go records with no key, list the topic in --keyless-topics."},
+			"Keyed writes must cross. For records with no key, give a rack-aware Java or franz-go producer `local-rack` in an --override; for an older one, list the topic in --keyless-topics."},
 		routing.WrongZoneProxy: {"Proxy in another zone",
 			"Run a proxy in the client's zone, and hand the client to it with `{zone}` in --advertise, or --advertise-zone."},
 		routing.Moving: {"Being handed over",

@@ -67,11 +67,12 @@ const maxListedBlocks = 8
 
 // Override is a routing.Override as text.
 type Override struct {
-	ClientID string `json:"client_id,omitempty"`
-	Source   string `json:"source,omitempty"`
-	Zone     string `json:"zone,omitempty"`
-	Mode     string `json:"mode,omitempty"`
-	Via      string `json:"via,omitempty"`
+	ClientID  string `json:"client_id,omitempty"`
+	Source    string `json:"source,omitempty"`
+	Zone      string `json:"zone,omitempty"`
+	Mode      string `json:"mode,omitempty"`
+	Via       string `json:"via,omitempty"`
+	LocalRack string `json:"local_rack,omitempty"`
 }
 
 func (s *Server) statusAt(now sample) Status {
@@ -143,7 +144,7 @@ func rules(policy *routing.Policy) []Rule {
 func overrides(set []routing.Override) []Override {
 	list := make([]Override, len(set))
 	for i, o := range set {
-		list[i] = Override{ClientID: o.ClientID.String(), Zone: o.Zone, Mode: o.Mode.String(), Via: o.Via.String()}
+		list[i] = Override{ClientID: o.ClientID.String(), Zone: o.Zone, Mode: o.Mode.String(), Via: o.Via.String(), LocalRack: o.LocalRack}
 		if o.Source.IsValid() {
 			list[i].Source = o.Source.String()
 		}

@@ -103,6 +103,6 @@ func wantInStatus(t *testing.T, s *Server, texts ...string) {
 
 func TestStatusListsOverrides(t *testing.T) {
 	source := &fakeProxy{}
-	source.snapshot.Settings.Policy.Overrides = []routing.Override{{ClientID: routing.NewPatterns("search-*"), Via: routing.ViaHint}, {Zone: "a"}}
-	wantInStatus(t, newServer(t, source, Options{}), `"overrides":[{"client_id":"search-*","via":"hint"},{"zone":"a"}]`)
+	source.snapshot.Settings.Policy.Overrides = []routing.Override{{ClientID: routing.NewPatterns("search-*"), Via: routing.ViaHint}, {Zone: "a", LocalRack: "here"}}
+	wantInStatus(t, newServer(t, source, Options{}), `"overrides":[{"client_id":"search-*","via":"hint"},{"zone":"a","local_rack":"here"}]`)
 }

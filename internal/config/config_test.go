@@ -122,13 +122,13 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 }
 
 func TestEveryFormOfASettingGivesTheSameValue(t *testing.T) {
-	const want = "[a:1 [::1]:2] [a@10.0.0.0/19 b@10.0.32.0/19] map[010:a no:b] app-*/10.0.0.0/24/b//hint /invalid Prefix//bypass/ map[a:{id}.a] 1048576 true"
+	const want = "[a:1 [::1]:2] [a@10.0.0.0/19 b@10.0.32.0/19] map[010:a no:b] app-*/10.0.0.0/24/b//hint/here /invalid Prefix//bypass// map[a:{id}.a] 1048576 true"
 	for name, in := range map[string]input{
 		"flags": {args: "--upstream a:1,[::1]:2 --cidr-blocks " + twoZones + " --zone-alias 010=a --zone-alias no=b --advertise-zone 010={id}.a " +
-			"--override client-id=app-*,source=10.0.0.0/24,zone=b,via=hint --override mode=bypass --max-frame-bytes 1MiB --http-expose-status true"},
+			"--override client-id=app-*,source=10.0.0.0/24,zone=b,via=hint,local-rack=here --override mode=bypass --max-frame-bytes 1MiB --http-expose-status true"},
 		"variables": {variables: map[string]string{
 			"ZONEPROXY_UPSTREAM": "PLAINTEXT://a:1, [::1]:2,", "ZONEPROXY_CIDR_BLOCKS": twoZones, "ZONEPROXY_ZONE_ALIAS": "010 = a, no=b",
-			"ZONEPROXY_OVERRIDE": "client-id=app-*, source=10.0.0.0/24, zone=b, via=Hint; mode=Bypass\n", "ZONEPROXY_ADVERTISE_ZONE": "a={id}.a",
+			"ZONEPROXY_OVERRIDE": "client-id=app-*, source=10.0.0.0/24, zone=b, via=Hint, local-rack=here; mode=Bypass\n", "ZONEPROXY_ADVERTISE_ZONE": "a={id}.a",
 			"ZONEPROXY_MAX_FRAME_BYTES": "1048576\n", "ZONEPROXY_HTTP_EXPOSE_STATUS": "1",
 		}},
 		"YAML structures": {file: `
@@ -140,7 +140,7 @@ zone-alias: {010: a, no: b}
 advertise-zone:
   a: "{id}.a"
 override:
-  - {client-id: app-*, source: 10.0.0.0/24, zone: b, via: hint}
+  - {client-id: app-*, source: 10.0.0.0/24, zone: b, via: hint, local-rack: here}
   - mode: bypass
 max-frame-bytes: 1.048576e+06
 http-expose-status: yes
@@ -156,7 +156,7 @@ cidr-blocks: |
 zone-alias: [010=a, no=b]
 advertise-zone: a={id}.a
 override:
-  - client-id=app-*,source=10.0.0.0/24,zone=b,via=hint
+  - client-id=app-*,source=10.0.0.0/24,zone=b,via=hint,local-rack=here
   - mode=bypass
 max-frame-bytes: 1024 KiB
 http-expose-status: "True"
@@ -167,7 +167,7 @@ http-expose-status: "True"
 		policy := cfg.Proxy.Settings.Policy
 		var overrides string
 		for _, o := range policy.Overrides {
-			overrides += fmt.Sprintf("%v/%v/%v/%v/%v ", o.ClientID, o.Source, o.Zone, o.Mode, o.Via)
+			overrides += fmt.Sprintf("%v/%v/%v/%v/%v/%v ", o.ClientID, o.Source, o.Zone, o.Mode, o.Via, o.LocalRack)
 		}
 		wantEqual(t, name, fmt.Sprintf("%v %v %v %s%v %v %v", cfg.Proxy.Upstream, policy.Rules.Blocks(), policy.Aliases, overrides,
 			cfg.Proxy.Settings.AdvertiseByZone, cfg.Proxy.Limits.FrameBytes, cfg.Admin.ExposeStatus), want)
@@ -192,7 +192,7 @@ func TestBadFileIsRefusedWithLineAndSuggestion(t *testing.T) {
 		"#\ncidr-blocks: |\n  a@10.0.0.0/19\n  b@10.0.64/19":   `z.yaml:4: cidr-blocks: zone "b", block 1: "10.0.64/19" needs four octets`,
 		"cidr-blocks:\n  a: 10.0.0.0/19\n  b:":                 `z.yaml:3: cidr-blocks: zone "b" has no blocks`,
 		"cidr-blocks: a@::/0\ncidr-blocks-file: f":             "are both set",
-		"override:\n- mode: bypass\n  clientid: x":             `z.yaml:3: override: "clientid" is not one of client-id, mode, source, via, zone; did you mean client-id?`,
+		"override:\n- mode: bypass\n  clientid: x":             `z.yaml:3: override: "clientid" is not one of client-id, local-rack, mode, source, via, zone; did you mean client-id?`,
 		"override:\n- mode: bypass\n  client-id:":              "client-id has no value",
 		"override:\n- client-id: x":                            "it sets nothing",
 		"override:\n- client-id: x\n  via: route":              `z.yaml:3: override: "route" is not a way to serve reads: use hint`,

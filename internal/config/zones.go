@@ -30,7 +30,7 @@ func (o *options) zoneSettings() []setting {
 		{name: "zone-alias", value: pairs(&policy.Aliases, "NAME=RACK", parseZone, parseZone), reloads: true,
 			help: "Another name for the brokers' rack, such as us-east-1a=use1-az4."},
 		{name: "override", value: value{placeholder: "FIELDS", shape: shapeRecords, store: o.addOverride}, reloads: true,
-			help: "Pin a zone, set the mode or force hints for some clients: client-id=GLOB,source=CIDR,zone=ZONE,mode=MODE,via=hint."},
+			help: "Pin a zone, set the mode, force hints or name the local rack for some clients: client-id=GLOB,source=CIDR,zone=ZONE,mode=MODE,via=hint,local-rack=NAME."},
 		{name: "mode", value: choice(&policy.Mode, "MODE", modeNames, routing.ParseMode), fallback: routing.Steer.String(), reloads: true,
 			help: "steer, observe (only measure) or bypass (send clients straight to the brokers)."},
 		{name: "backend", value: choice(&o.proxy.Backend, "NAME", routing.BackendNames(), routing.ParseBackend), fallback: "kafka",
@@ -66,11 +66,12 @@ func (o *options) addRules(it item) error {
 func (o *options) addOverride(record item) error {
 	var override routing.Override
 	fields := map[string]value{
-		"client-id": one(&override.ClientID, "", func(glob string) (routing.Patterns, error) { return routing.NewPatterns(glob), nil }),
-		"source":    one(&override.Source, "", cidr.ParsePrefix),
-		"zone":      one(&override.Zone, "", parseZone),
-		"mode":      choice(&override.Mode, "", modeNames, routing.ParseMode),
-		"via":       one(&override.Via, "", func(name string) (routing.Via, error) { return routing.ParseVia(strings.ToLower(name)) }),
+		"client-id":  one(&override.ClientID, "", func(glob string) (routing.Patterns, error) { return routing.NewPatterns(glob), nil }),
+		"source":     one(&override.Source, "", cidr.ParsePrefix),
+		"zone":       one(&override.Zone, "", parseZone),
+		"local-rack": one(&override.LocalRack, "", parseZone),
+		"mode":       choice(&override.Mode, "", modeNames, routing.ParseMode),
+		"via":        one(&override.Via, "", func(name string) (routing.Via, error) { return routing.ParseVia(strings.ToLower(name)) }),
 	}
 	names := slices.Sorted(maps.Keys(fields))
 	for _, f := range record.fields {
@@ -93,8 +94,8 @@ func (o *options) addOverride(record item) error {
 		}
 		delete(fields, f.key)
 	}
-	if override.Zone == "" && override.Mode == 0 && override.Via == 0 {
-		return errors.New("it sets nothing: give it a zone, a mode or via=hint")
+	if override.Zone == "" && override.Mode == 0 && override.Via == 0 && override.LocalRack == "" {
+		return errors.New("it sets nothing: give it a zone, a mode, a local-rack or via=hint")
 	}
 	policy := &o.proxy.Settings.Policy
 	policy.Overrides = append(policy.Overrides, override)

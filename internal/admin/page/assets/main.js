@@ -120,7 +120,7 @@ const settings = (o, keys) => keys.filter((key) => o[key]).map((key) => `${key.r
 
 const overrides = (s) => s.overrides.length > 0 && table([
   { title: "Override for", kind: "name", cell: (o) => settings(o, ["client_id", "source"]) || "every client" },
-  { title: "Sets", cell: (o) => settings(o, ["zone", "mode", "via"]) },
+  { title: "Sets", cell: (o) => settings(o, ["zone", "mode", "via", "local_rack"]) },
 ], s.overrides);
 
 function counters(s) {
