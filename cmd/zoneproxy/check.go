@@ -106,9 +106,10 @@ func survey(ctx context.Context, cfg proxy.Config) (*check.Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w\ncheck --upstream, and whether the brokers want --tls-enable; --offline checks the settings alone", err)
 	}
-	defer conn.Close()
-	cluster, err := check.Survey(ctx, conn)
-	if err != nil && cfg.SASL == nil && ctx.Err() == nil {
+	// The seed that answered goes first, so that dead ones do not use up a question's time.
+	cfg.Upstream = append([]string{conn.Address()}, cfg.Upstream...)
+	cluster, err := check.Survey(ctx, conn, func(ctx context.Context) (check.Conn, error) { return proxy.Probe(ctx, cfg) })
+	if err != nil && cfg.SASL == nil && ctx.Err() == nil && !errors.Is(err, check.ErrNoBrokers) {
 		return nil, fmt.Errorf("%w\nif the brokers want SASL, give the check a login of its own: "+
 			"--sasl-enable with --sasl-method and its credentials, and --allow-from 127.0.0.1 if --listen is not loopback", err)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/zoneproxy/zoneproxy/internal/zonecluster"
 )
 
-func checkedCluster(t *testing.T) string {
+func checkedCluster(t *testing.T) *zonecluster.Cluster {
 	t.Helper()
 	cluster, err := zonecluster.Start(zonecluster.Config{})
 	if err != nil {
@@ -19,7 +19,7 @@ func checkedCluster(t *testing.T) string {
 	if err := cluster.CreateTopic("orders", 3, 3); err != nil {
 		t.Fatal(err)
 	}
-	return cluster.Addrs()[0]
+	return cluster
 }
 
 func TestCheckExitCodes(t *testing.T) {
@@ -28,7 +28,7 @@ func TestCheckExitCodes(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer silent.Close()
-	addresses := strings.NewReplacer("BROKER", checkedCluster(t), "SILENT", silent.Addr().String())
+	addresses := strings.NewReplacer("BROKER", checkedCluster(t).Addrs()[0], "SILENT", silent.Addr().String())
 	for _, tc := range []struct {
 		args, want string
 		code       int
@@ -58,7 +58,7 @@ func TestCheckAnswersAsTheDocsShow(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	out, _ := program(t, "check", "--upstream", checkedCluster(t), "--cidr-blocks", "us-east-1a@203.0.113.0/24").Output()
+	out, _ := program(t, "check", "--upstream", checkedCluster(t).Addrs()[0], "--cidr-blocks", "us-east-1a@203.0.113.0/24").Output()
 	if !strings.Contains(string(page), "'\n"+string(out)+"```") {
 		t.Errorf("the docs do not show\n%s", out)
 	}

@@ -1,12 +1,11 @@
 package check_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
 	"github.com/zoneproxy/zoneproxy/internal/check"
@@ -67,6 +66,14 @@ func (w *world) backend(name string) {
 	}
 }
 
+func (w *world) autoMQ() {
+	for key := int16(501); key <= 516; key++ {
+		w.MaxVersions[key] = 0
+	}
+}
+
+func (w *world) inkless() { w.MaxVersions[501], w.MaxVersions[502] = 0, 0 }
+
 func TestFindings(t *testing.T) {
 	seen := map[check.Code]bool{}
 	for _, tc := range []struct {
@@ -119,10 +126,25 @@ func TestFindings(t *testing.T) {
 			w.Proxy.Settings.Advertise, w.Proxy.Settings.AdvertiseByZone = "a", map[string]string{"use1-az2": "b", "use1-az4": "c"}
 		}, "", ""},
 		{"a sidecar", func(w *world) { w.Proxy.Settings.Advertise, w.Proxy.Listen = "", "127.0.0.1:9092" }, "", ""},
-		{"AutoMQ taken for Kafka", func(w *world) { w.MaxVersions[515] = 1 }, "error wrong_backend", "Use --backend automq"},
-		{"AutoMQ", func(w *world) { w.MaxVersions[515] = 1; w.backend("automq") }, "", ""},
+		{"AutoMQ taken for Kafka", (*world).autoMQ, "error wrong_backend", "Use --backend automq"},
+		{"AutoMQ", func(w *world) { w.autoMQ(); w.backend("automq") }, "", ""},
+		{"AutoMQ taken for leaderless", func(w *world) { w.autoMQ(); w.backend("leaderless"); w.Topics[0].LeaderBound = false }, "error wrong_backend", "Use --backend automq"},
+		{"AutoMQ with no zone router is not Inkless", func(w *world) { w.autoMQ(); delete(w.MaxVersions, 515) }, "", ""},
+		{"AutoMQ with versions unknown", func(w *world) { w.MaxVersions = nil; w.backend("automq") }, "", ""},
+		{"Kafka with versions unknown", func(w *world) { w.MaxVersions = nil }, "", ""},
 		{"Kafka taken for AutoMQ", func(w *world) { w.backend("automq") }, "warning wrong_backend", "Use --backend kafka"},
 		{"Inkless taken for Kafka", func(w *world) { w.Topics[0].Configs["diskless.enable"] = "true" }, "error wrong_backend", "Use --backend inkless"},
+		{"Inkless with no diskless topic", func(w *world) { w.inkless(); w.backend("inkless") }, "", ""},
+		{"Inkless with no diskless topic taken for Kafka", (*world).inkless, "warning wrong_backend", "Use --backend inkless"},
+		{"Inkless with configs denied taken for leaderless", func(w *world) {
+			w.inkless()
+			w.backend("leaderless")
+			w.Topics[0].Configs, w.Topics[0].LeaderBound = nil, false
+		}, "error wrong_backend", "Use --backend inkless"},
+		{"one replica of a topic that may be diskless", func(w *world) {
+			w.backend("inkless")
+			w.Topics[0] = check.Topic{Name: "orders", Partitions: []check.Partition{{Leader: 1, Replicas: []int32{1}}}}
+		}, "", ""},
 		{"Kafka taken for Inkless", func(w *world) { w.backend("inkless") }, "warning wrong_backend", "No topic is diskless"},
 		{"Inkless with configs denied", func(w *world) { w.backend("inkless"); w.Topics[0].Configs = nil }, "", ""},
 		{"WarpStream", func(w *world) { w.backend("warpstream"); w.racks("warpstream-fake-rack") }, "", ""},
@@ -188,12 +210,14 @@ func TestSurvey(t *testing.T) {
 	if err := cluster.CreateTopic("orders", 3, 2); err != nil {
 		t.Fatal(err)
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addrs()[0]))
+	dial := func(ctx context.Context) (check.Conn, error) {
+		return proxy.Probe(ctx, proxy.Config{Upstream: cluster.Addrs()})
+	}
+	conn, err := dial(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer client.Close()
-	got, err := check.Survey(t.Context(), client.SeedBrokers()[0])
+	got, err := check.Survey(t.Context(), conn, dial)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,7 @@
 // Package check finds the settings that would cost money or fail silently, by
 // holding a proxy's configuration against the cluster behind it.
 //
-//	cluster, err := check.Survey(ctx, brokerConn)
+//	cluster, err := check.Survey(ctx, brokerConn, redial)
 //	findings := check.Run(check.Setup{Proxy: cfg}, cluster)
 package check
 

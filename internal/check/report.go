@@ -17,6 +17,8 @@ type Report struct {
 	Brokers  []Broker  `json:"brokers"`
 	Topics   int       `json:"topics"`
 	Findings []Finding `json:"findings"`
+	// Gaps never fail the check: a login may rightly be refused some questions.
+	Gaps []Gap `json:"gaps"`
 }
 
 // Verdict says which findings count.
@@ -39,9 +41,10 @@ func (v Verdict) Validate() error {
 
 // Report weighs findings. cluster is nil if none was asked.
 func (v Verdict) Report(findings []Finding, cluster *Cluster) Report {
-	report := Report{OK: true, Brokers: []Broker{}, Findings: []Finding{}}
+	report := Report{OK: true, Brokers: []Broker{}, Findings: []Finding{}, Gaps: []Gap{}}
 	if cluster != nil {
 		report.Brokers, report.Topics = cluster.Brokers, len(cluster.Topics)
+		report.Gaps = append(report.Gaps, cluster.Gaps...)
 	}
 	for _, f := range findings {
 		if !slices.Contains(v.Ignore, string(f.Code)) {
@@ -59,6 +62,9 @@ func (r Report) String() string {
 		out.WriteString("Checked the settings alone.\n")
 	} else {
 		fmt.Fprintf(&out, "Checked the settings against %s, %s and %s.\n", count(len(r.Brokers), "broker"), count(len(racks), "rack"), count(r.Topics, "topic"))
+	}
+	for _, gap := range r.Gaps {
+		fmt.Fprintf(&out, "Could not learn %s.\n  %s failed: %s\n", gap.Unchecked, gap.Request, printable(strings.ReplaceAll(gap.Reason, "\n", "; ")))
 	}
 	bySeverity := map[Severity]int{}
 	for _, f := range r.Findings {

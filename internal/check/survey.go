@@ -3,7 +3,9 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -19,7 +21,10 @@ type Cluster struct {
 	// Topics are those that the caller may describe, less Kafka's own.
 	Topics []Topic
 	// MaxVersions maps each API key that the broker serves to its newest version.
+	// It is nil if the broker would not tell.
 	MaxVersions map[int16]int16
+	// Gaps are the questions that failed.
+	Gaps []Gap
 }
 
 // Broker is one live broker.
@@ -33,7 +38,7 @@ type Broker struct {
 type Topic struct {
 	Name       string
 	Partitions []Partition
-	// Configs is nil if the caller may not read them.
+	// Configs is nil if the broker would not give them.
 	Configs map[string]string
 	// LeaderBound is set if a broker refused a partition that it does not lead.
 	LeaderBound bool
@@ -52,32 +57,13 @@ const (
 
 func (t Topic) diskless() bool { return t.Configs[disklessConfig] == "true" }
 
-// Survey asks one broker about its cluster. It changes nothing there.
-func Survey(ctx context.Context, broker kmsg.Requestor) (*Cluster, error) {
-	cluster := &Cluster{MaxVersions: map[int16]int16{}}
-	for _, step := range []struct {
-		key kmsg.Key
-		ask func(context.Context, kmsg.Requestor) error
-	}{
-		{kmsg.Metadata, cluster.readMetadata},
-		{kmsg.ApiVersions, cluster.readVersions},
-		{kmsg.DescribeConfigs, cluster.readConfigs},
-		{kmsg.ListOffsets, cluster.probeLeaders},
-	} {
-		if err := step.ask(ctx, broker); err != nil {
-			return nil, fmt.Errorf("asking for %s: %w", step.key.Name(), err)
-		}
-	}
-	return cluster, nil
-}
-
 func (c *Cluster) readMetadata(ctx context.Context, broker kmsg.Requestor) error {
 	resp, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, broker)
 	if err != nil {
 		return err
 	}
 	if len(resp.Brokers) == 0 {
-		return fmt.Errorf("the cluster lists no brokers (error code %d): it may be starting", resp.ErrorCode)
+		return fmt.Errorf("%w (error code %d): it may be starting", ErrNoBrokers, resp.ErrorCode)
 	}
 	for _, b := range resp.Brokers {
 		c.Brokers = append(c.Brokers, Broker{b.NodeID, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))), text(b.Rack)})
@@ -104,18 +90,33 @@ func (c *Cluster) readVersions(ctx context.Context, broker kmsg.Requestor) error
 	if err != nil {
 		return err
 	}
+	// A refusal lists only ApiVersions itself, which says nothing of the rest.
+	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
+		return err
+	}
+	if len(resp.ApiKeys) == 0 {
+		return errors.New("the answer lists no API")
+	}
+	c.MaxVersions = map[int16]int16{}
 	for _, api := range resp.ApiKeys {
 		c.MaxVersions[api.ApiKey] = api.MaxVersion
 	}
-	return kerr.ErrorForCode(resp.ErrorCode)
+	return nil
+}
+
+func (c *Cluster) serves(key int16) bool {
+	_, served := c.MaxVersions[key]
+	return served
 }
 
 func (c *Cluster) readConfigs(ctx context.Context, broker kmsg.Requestor) error {
-	req := kmsg.NewPtrDescribeConfigsRequest()
-	if _, served := c.MaxVersions[req.Key()]; !served || len(c.Topics) == 0 {
+	if len(c.Topics) == 0 {
 		return nil
 	}
+	req := kmsg.NewPtrDescribeConfigsRequest()
+	open := unanswered{}
 	for _, t := range c.Topics {
+		open[t.Name] = leftOut
 		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{
 			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.Name, ConfigNames: []string{disklessConfig, cleanupConfig},
 		})
@@ -131,8 +132,9 @@ func (c *Cluster) readConfigs(ctx context.Context, broker kmsg.Requestor) error 
 				t.Configs[config.Name] = text(config.Value)
 			}
 		}
+		open.note(resource.ResourceName, resource.ErrorCode)
 	}
-	return nil
+	return open.err()
 }
 
 // probeLeaders asks for the end of two partitions of each topic that have
@@ -140,6 +142,7 @@ func (c *Cluster) readConfigs(ctx context.Context, broker kmsg.Requestor) error 
 func (c *Cluster) probeLeaders(ctx context.Context, broker kmsg.Requestor) error {
 	const latest = -1
 	req := kmsg.NewPtrListOffsetsRequest()
+	open := unanswered{}
 	for _, t := range c.Topics {
 		asked := kmsg.ListOffsetsRequestTopic{Topic: t.Name}
 		lastLeader := int32(-1)
@@ -151,20 +154,63 @@ func (c *Cluster) probeLeaders(ctx context.Context, broker kmsg.Requestor) error
 				asked.Partitions = append(asked.Partitions, partition)
 			}
 		}
-		req.Topics = append(req.Topics, asked)
+		if len(asked.Partitions) > 0 {
+			open[t.Name] = leftOut
+			req.Topics = append(req.Topics, asked)
+		}
+	}
+	if len(req.Topics) == 0 {
+		return nil
 	}
 	resp, err := req.RequestWith(ctx, broker)
 	if err != nil {
 		return err
 	}
 	for _, answer := range resp.Topics {
-		if t := c.topic(answer.Topic); t != nil {
-			t.LeaderBound = slices.ContainsFunc(answer.Partitions, func(p kmsg.ListOffsetsResponseTopicPartition) bool {
-				return p.ErrorCode == kerr.NotLeaderForPartition.Code
-			})
+		t := c.topic(answer.Topic)
+		if t == nil || len(answer.Partitions) == 0 {
+			continue
 		}
+		var failure int16
+		for _, p := range answer.Partitions {
+			t.LeaderBound = t.LeaderBound || p.ErrorCode == kerr.NotLeaderForPartition.Code
+			failure = cmp.Or(failure, p.ErrorCode)
+		}
+		if t.LeaderBound {
+			failure = 0
+		}
+		open.note(t.Name, failure)
 	}
-	return nil
+	return open.err()
+}
+
+const leftOut = "no answer"
+
+// unanswered maps each topic that was asked about to why nothing is known of it.
+type unanswered map[string]string
+
+func (u unanswered) note(topic string, code int16) {
+	if code == 0 {
+		delete(u, topic)
+	} else if _, asked := u[topic]; asked {
+		u[topic] = kerr.TypedErrorForCode(code).Message
+	}
+}
+
+// err names the topics by reason, or is nil if all were answered.
+func (u unanswered) err() error {
+	byReason := map[string][]string{}
+	for _, topic := range slices.Sorted(maps.Keys(u)) {
+		byReason[u[topic]] = append(byReason[u[topic]], topic)
+	}
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		parts = append(parts, fmt.Sprintf("%s for %s", reason, some(byReason[reason])))
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(parts, "; "))
 }
 
 func (c *Cluster) topic(name string) *Topic {
