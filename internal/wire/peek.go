@@ -1,0 +1,49 @@
+package wire
+
+// Partition names a partition, by Topic or else by TopicID. The zero value names none.
+type Partition struct {
+	Topic   string
+	TopicID [16]byte
+	Index   int32
+}
+
+// ProduceFirstPartition looks ahead, straight after ProduceAcks.
+func (s *Stream) ProduceFirstPartition(version int16) Partition {
+	return s.firstPartition(s.offset(), version >= 13, version >= 9)
+}
+
+// FetchFirstPartition looks ahead in a Fetch request of any version, straight after its RequestHeader.
+func (s *Stream) FetchFirstPartition(version int16) Partition {
+	from, fixedBytes := s.offset(), 8 // max wait, min bytes
+	if version <= 14 {
+		fixedBytes += 4 // replica id
+	}
+	if version >= 3 {
+		fixedBytes += 4 // max bytes
+	}
+	if version >= 4 {
+		fixedBytes++ // isolation
+	}
+	if version >= 7 {
+		fixedBytes += 8 // session
+	}
+	s.Tags(version >= 12)
+	s.bytes(fixedBytes)
+	return s.firstPartition(from, version >= 13, version >= 12)
+}
+
+// firstPartition reads the start of an array of topics, and then goes back to offset from.
+func (s *Stream) firstPartition(from int, byID, flexible bool) (first Partition) {
+	if s.length(flexible) > 0 {
+		t := s.topic(byID, flexible)
+		if name := string(t.Name); s.length(flexible) > 0 {
+			first = Partition{name, t.ID, s.int32()}
+		}
+	}
+	if s.err != nil {
+		return Partition{}
+	}
+	read := s.offset() - from
+	s.parsed, s.left = s.parsed-read, s.left+read
+	return first
+}
