@@ -64,9 +64,12 @@ func (s *settings) brokerNamed(serverName string) (int32, bool) {
 
 // advertise replaces a broker's real address with the one that this client must dial.
 func (c *conn) advertise(who *identity, id int32, host *string, port *int32) {
-	if *host == "" || who.Mode == routing.Bypass {
-		return
+	if *host != "" && who.Mode != routing.Bypass {
+		c.advertiseProxy(who, id, host, port)
 	}
+}
+
+func (c *conn) advertiseProxy(who *identity, id int32, host *string, port *int32) {
 	cfg := &c.server.cfg
 	broker := routing.Broker{ID: id, Host: *host, Port: *port}
 	if m, ok := cfg.mapping(broker); ok {

@@ -46,6 +46,9 @@ func (c *conn) readGreeting(r *request) *kmsg.ApiVersionsRequest {
 	}
 	r.who.client.setSoftware(req.ClientSoftwareName, req.ClientSoftwareVersion)
 	c.traits.Store(uint32(library.Lookup(req.ClientSoftwareName, clip(req.ClientSoftwareVersion))))
+	if r.who.heldBack {
+		r.who = c.identify(r.who.id, r.who.rack)
+	}
 	return req
 }
 
@@ -61,7 +64,7 @@ func (c *conn) relayAPIVersions(r *request, greeting *kmsg.ApiVersionsRequest) e
 		})
 	}
 	// From v5 a client names the node it expects, and another would refuse it.
-	if greeting != nil && r.Version >= 5 && (r.who.StandIn || c.sasl.tentative || c.server.cfg.Backend.AnyBroker) {
+	if greeting != nil && r.Version >= 5 && (r.who.StandIn || c.sasl.tentative || c.server.cfg.Backend.AnyBroker || greeting.NodeID >= aliasBase) {
 		greeting.ClusterID, greeting.NodeID = nil, routing.NoBrokerID
 		r.body.With = greeting.AppendTo(nil)
 	}
@@ -75,6 +78,7 @@ func (c *conn) relayAPIVersions(r *request, greeting *kmsg.ApiVersionsRequest) e
 // clampVersions offers only what kmsg knows, so that no new field can carry an
 // address past the proxy. Minimums stay: librdkafka reads features from them.
 func (c *conn) clampVersions(resp *kmsg.ApiVersionsResponse) {
+	c.server.recognise(resp.ApiKeys)
 	for i := range resp.ApiKeys {
 		api := &resp.ApiKeys[i]
 		known := int16(-1)

@@ -38,11 +38,17 @@ type leaving struct {
 	refusedLookup, refusedCommit bool
 }
 
+// noteMode completes a new identity's mode.
 func (c *conn) noteMode(was, who *identity) {
 	if who.Mode != routing.Bypass {
 		c.leaving = leaving{servedBefore: true}
-	} else if was == nil || was.Mode != routing.Bypass {
+		return
+	}
+	if was == nil || was.Mode != routing.Bypass {
 		c.leaving.since = c.server.uptime()
+	}
+	if who.heldBack = c.cannotLeave(who); who.heldBack {
+		who.Mode = routing.Observe
 	}
 }
 
@@ -58,7 +64,7 @@ func (c *conn) sendAway(who *identity, age time.Duration) {
 	keeps := c.library().Has(library.KeepsCoordinator)
 	delay := bypassAfter
 	switch {
-	case who.Mode != routing.Bypass:
+	case who.Mode != routing.Bypass && (!who.heldBack || c.endpoint.kind != anyBroker):
 		c.watch.bypass, c.watch.answeredBefore = steady{}, c.inFlight.answered
 		return
 	case c.clings(who) && keeps:

@@ -20,6 +20,8 @@ const (
 	// A client is turned away for turnAwayFor, which takes in the connections that
 	// it opens together, and then not again for turnAwayEvery.
 	turnAwayFor, turnAwayEvery = 250 * time.Millisecond, time.Minute
+	// newFor is how long a new process may take to show how it writes.
+	newFor = 4 * time.Second
 )
 
 func clip(text string) string {
@@ -39,6 +41,8 @@ const (
 	producesBlind
 	// producesInHaste: with a timeout that a few seconds' wait could pass.
 	producesInHaste
+	// bootstraps: it asks for Metadata at the bootstrap address, as each new process does.
+	bootstraps
 )
 
 type clientKey struct {
@@ -62,7 +66,11 @@ type client struct {
 	shown      []int32
 	ports      *portPlan
 	turnedAway time.Time
-	savings    tally
+	// arrived is when a process that may be new last asked for Metadata.
+	arrived         time.Time
+	strays          strayCloses
+	heldBackNoticed bool
+	savings         tally
 }
 
 type clients struct {
@@ -110,6 +118,30 @@ func (c *client) does(h habit) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.habits&h != 0
+}
+
+// arrive notes a first Metadata request at the bootstrap address.
+func (c *client) arrive(now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now.Sub(c.strays.last) > redialsWithin {
+		c.arrived = now
+	}
+}
+
+// hearsErrors reports whether the client has shown that it would learn of a refusal, and no new process may share its name.
+func (c *client) hearsErrors(now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.habits&(consumes|produces) != 0 && c.habits&producesBlind == 0 && now.Sub(c.arrived) > newFor
+}
+
+func (c *client) claimHeldBackNotice() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	first := !c.heldBackNoticed
+	c.heldBackNoticed = true
+	return first
 }
 
 func (c *client) resolved(where routing.Resolution) {

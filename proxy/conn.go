@@ -47,6 +47,8 @@ type conn struct {
 	requestPace pace
 	// The response goroutine's own.
 	responsePace pace
+	// writeSampled is the sweep during which a Produce response was last read whole.
+	writeSampled uint32
 
 	// mu guards what follows, and is never held across I/O. The streams, client and
 	// broker are set by the request goroutine, which may read them freely, while no other runs.
@@ -66,6 +68,7 @@ type conn struct {
 	running    int8
 	drain      drain
 	leaving    leaving
+	stray      stray
 	heartbeats uint32
 	// deaf is set once responses can no longer reach the client.
 	deaf     bool

@@ -13,6 +13,9 @@ func (c *conn) relayFetch(r *request) error {
 		c.dropClingingFetch()
 	}
 	from := c.fromClient
+	if c.stray.due.Load() {
+		c.checkStray(r.who, from.FetchFirstPartition(r.Version))
+	}
 	if r.Version < wire.MinFetchVersion {
 		c.forward(r, relayed)
 		return nil
@@ -70,7 +73,7 @@ func (c *conn) planFetch(r *request) (fetch wire.FetchRequest, plan routing.Fetc
 	}
 	// A rack beats the tag in client.id, so the two must agree.
 	if tags := r.who.tags; tags != nil && len(fetch.Rack) > 0 && r.who.Mode == routing.Steer {
-		plan.Rack, plan.SetRack = tags.zone, true
+		plan.Rack, plan.SetRack = tags.Name, true
 	}
 	return fetch, plan, relayed
 }

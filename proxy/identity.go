@@ -1,9 +1,6 @@
 package proxy
 
 import (
-	"math"
-	"slices"
-
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -14,7 +11,11 @@ type identity struct {
 	routing.Situation
 	id, rack string
 	settings *settings
-	client   *client
+	// cluster is what the brokers had shown of themselves.
+	cluster *clusterKind
+	client  *client
+	// heldBack is set if the mode is bypass, but the client cannot be sent away safely and is only observed.
+	heldBack bool
 	// serving is the node that really answers, if known.
 	serving int32
 	// tags is nil unless the backend wants the zone in client.id.
@@ -26,15 +27,14 @@ type identity struct {
 // tags holds client.id with the zone written in.
 type tags struct {
 	backend *routing.Backend
-	zone    string
-	id      string
-	// encoded is id as a header field.
+	routing.Tag
+	// encoded is ID as a header field.
 	encoded []byte
 }
 
 func (w *identity) idFor(key int16) string {
 	if w.tags != nil && w.tags.backend.Tags(key) {
-		return w.tags.id
+		return w.tags.ID
 	}
 	return w.id
 }
@@ -42,7 +42,7 @@ func (w *identity) idFor(key int16) string {
 func (w *identity) proxyZone() string { return w.settings.Policy.Rack(w.settings.Policy.OwnZone) }
 
 func (w *identity) stale(s *Server) bool {
-	return w.settings != s.settings.Load() || w.Brokers != s.topology.Brokers()
+	return w.settings != s.settings.Load() || w.Brokers != s.topology.Brokers() || w.cluster != s.cluster.Load()
 }
 
 func (c *conn) identify(id, rack string) *identity {
@@ -61,11 +61,11 @@ func (c *conn) renewIdentity() *identity {
 	return who
 }
 
-// reidentify gives the current form of a request's identity.
+// reidentify gives the current form of a request's identity, unless its response would then need other handling.
 func (c *conn) reidentify(was *identity) *identity {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if who := c.renewIdentity(); who.id == was.id {
+	if who := c.renewIdentity(); who.id == was.id && who.Mode == was.Mode {
 		return who
 	}
 	return was
@@ -73,7 +73,7 @@ func (c *conn) reidentify(was *identity) *identity {
 
 func (c *conn) identifyLocked(id, rack string) *identity {
 	s, rack := c.server, clip(rack)
-	who := &identity{id: id, rack: rack, settings: s.settings.Load(), serving: routing.NoBrokerID}
+	who := &identity{id: id, rack: rack, settings: s.settings.Load(), cluster: s.cluster.Load(), serving: routing.NoBrokerID}
 	policy, backend := &who.settings.Policy, &s.cfg.Backend
 	who.Brokers = s.topology.Brokers()
 	seen := routing.Client{Addr: c.source, ID: id, Rack: rack}
@@ -90,22 +90,19 @@ func (c *conn) identifyLocked(id, rack string) *identity {
 	if c.standIn {
 		believed = c.believed
 	}
-	who.Broker, _ = who.Brokers.ByID(believed)
-	who.View = s.topology.View(who.writeTags(backend, seen))
+	who.View, who.MadeUpRacks = s.topology.View(who.writeTags(backend, seen)), backend.AnyBroker
+	who.Broker = who.brokerByID(believed, backend)
 	who.writeID, who.Exempt = who.produceID(backend), s.exemptTopics()
 
 	old := c.who.Load()
 	if old != nil && old.id == id {
 		who.client = old.client
-		if c.leftBehind(old, who) {
-			c.drainLocked(CloseLeadersChanged)
-		}
 	} else {
 		who.client, c.noted = s.clients.get(c.source, id), 0
 	}
-	who.client.resolved(who.Resolution)
 	who.Shown, who.Activity = who.client.wasShown, &who.client.activity
 	c.noteMode(old, who)
+	who.client.resolved(who.Resolution)
 	c.settleLedger()
 	c.who.Store(who)
 	if c.consumer != nil {
@@ -114,21 +111,27 @@ func (c *conn) identifyLocked(id, rack string) *identity {
 	return who
 }
 
-// writeTags sets w.tags, and gives the zone tag that brokers will see.
+// writeTags sets w.tags, and gives the zone that brokers will read from client.id.
 func (w *identity) writeTags(backend *routing.Backend, seen routing.Client) string {
-	if len(backend.Tagged) == 0 || backend.Reserved.Match(w.id) {
-		return ""
+	policy, racks := &w.settings.Policy, w.Brokers.Racks()
+	tag, tagged := policy.Tag(backend, seen, racks, w.cluster.rules == rulesSet)
+	if !tagged {
+		return policy.OwnTag(backend, w.id, racks)
 	}
-	// client.rack comes after the first Metadata, and other replicas may never see it.
-	seen.Rack = ""
-	where := w.settings.Policy.Resolve(seen, w.Brokers.Racks(), backend.Dialect)
-	id := backend.Dialect.Write(w.id, where.Zone)
-	if where.Zone == "" || where.Mode != routing.Steer || len(id) > math.MaxInt16/2 {
-		if own := backend.Dialect.Read(w.id); slices.Contains(w.Brokers.Racks(), own) {
-			return own
-		}
-		return ""
+	w.tags = &tags{backend: backend, Tag: tag, encoded: wire.AppendString(nil, tag.ID, false)}
+	return tag.Zone
+}
+
+// brokerByID gives a broker with its zone as its rack, as far as that can be told.
+func (w *identity) brokerByID(id int32, backend *routing.Backend) routing.Broker {
+	b, known := w.Brokers.ByID(id)
+	if !known || !w.MadeUpRacks || b.Rack == w.Zone {
+		return b
 	}
-	w.tags = &tags{backend: backend, zone: where.Zone, id: id, encoded: wire.AppendString(nil, id, false)}
-	return where.Zone
+	// Such a backend shows a tagged client only the brokers of its zone.
+	shownAsLocal := w.tags != nil && w.View.Lists(id) || w.tags == nil && backend.Dialect.Read(w.id) != ""
+	if b.Rack = w.settings.Policy.BrokerZone(b); b.Rack == "" && shownAsLocal {
+		b.Rack = w.Zone
+	}
+	return b
 }

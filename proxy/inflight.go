@@ -18,6 +18,10 @@ const (
 	steered
 	// forProducer: Metadata in which a keyless topic's leaders may be hidden.
 	forProducer
+	// forLeaver: Metadata in bypass, whose leaders may be wrong for a client that dials them.
+	forLeaver
+	// aboutStray: the proxy's own Metadata, on whether the client has a local leader to go to.
+	aboutStray
 	// forConsumers: a JoinGroup whose members' subscriptions may hold zones.
 	forConsumers
 	// learned: what the proxy asked for, which the client never sees.

@@ -18,8 +18,8 @@ func (c *conn) keylessLibrary(who *identity) routing.Library {
 	return routing.KeylessLibrary(c.library())
 }
 
-// metadataFate picks out the Metadata requests that a keyless producer could have sent.
-func (c *conn) metadataFate(r *request) fate {
+// keylessFate picks out the Metadata requests that a keyless producer could have sent.
+func (c *conn) keylessFate(r *request) fate {
 	library, req := c.keylessLibrary(r.who), kmsg.NewPtrMetadataRequest()
 	if library == routing.NoLibrary || !c.decodeRequest(r, req) || len(req.Topics) == 0 {
 		return relayed

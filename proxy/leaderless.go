@@ -30,6 +30,7 @@ type ledTopic struct {
 type ledPartition struct {
 	index         int32
 	leader        *int32
+	epoch         int32
 	replicas, isr []int32
 }
 
@@ -49,13 +50,13 @@ func (s *Server) leaderlessTopics(resp kmsg.Response) (topics []ledTopic) {
 	case *kmsg.MetadataResponse:
 		for _, t := range resp.Topics {
 			for i, p := range t.Partitions {
-				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].Leader, p.Replicas, p.ISR})
+				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].Leader, p.LeaderEpoch, p.Replicas, p.ISR})
 			}
 		}
 	case *kmsg.DescribeTopicPartitionsResponse:
 		for _, t := range resp.Topics {
 			for i, p := range t.Partitions {
-				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].LeaderID, p.Replicas, p.ISR})
+				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].LeaderID, p.LeaderEpoch, p.Replicas, p.ISR})
 			}
 		}
 	}
@@ -64,7 +65,7 @@ func (s *Server) leaderlessTopics(resp kmsg.Response) (topics []ledTopic) {
 }
 
 func (c *conn) picksLeaders(who *identity) bool {
-	return c.server.cfg.Backend.Leaderless && who.Mode == routing.Steer && !who.StandIn
+	return c.server.cfg.Backend.Leaderless && who.cluster.backend == "" && who.Mode == routing.Steer && !who.StandIn
 }
 
 // relayLeaderless relays Metadata or DescribeTopicPartitions from the request
@@ -90,8 +91,11 @@ func (c *conn) relayLeaderless(r *request, f fate) error {
 	if isMetadata {
 		who = c.learnFor(who, metadata, now)
 	}
-	if err := c.pickLeaders(who, c.server.leaderlessTopics(resp), now); err != nil {
-		return err
+	if topics, local := c.server.leaderlessTopics(resp), c.server.localBrokers(who, now); len(local) > 0 {
+		if err := c.tryTopics(who, topics, now); err != nil {
+			return err
+		}
+		c.server.pickLeaders(who, topics, local, now)
 	}
 	if isMetadata {
 		c.showMetadata(&pending{who: who, correlationID: r.CorrelationID, fate: f}, metadata, now)
@@ -99,26 +103,24 @@ func (c *conn) relayLeaderless(r *request, f fate) error {
 	return c.answer(appendBody(slices.Clone(head), resp))
 }
 
-func (c *conn) pickLeaders(who *identity, topics []ledTopic, now time.Time) error {
-	s := c.server
-	var local []int32
+func (s *Server) localBrokers(who *identity, now time.Time) (local []int32) {
 	for _, b := range who.Brokers.All() {
 		if b.Live && b.Rack == who.Zone && who.Zone != "" && !s.topology.Suspected(b.ID, now) {
 			local = append(local, b.ID)
 		}
 	}
-	if len(local) == 0 {
-		return nil
-	}
-	if err := c.tryTopics(who, topics, now); err != nil {
-		return err
-	}
+	return local
+}
+
+func (s *Server) pickLeaders(who *identity, topics []ledTopic, local []int32, now time.Time) {
+	hearsErrors := who.client.hearsErrors(now)
 	for _, t := range topics {
-		if !s.leaderless.Proven(t.name, t.id) {
-			continue
-		}
 		for _, p := range t.partitions {
 			picked := routing.LocalLeader(t.name, p.index, local)
+			move := routing.LeaderMove{Index: p.index, From: *p.leader, Epoch: p.epoch, To: picked}
+			if picked == routing.NoBrokerID || !s.leaderless.Allows(t.name, t.id, move, hearsErrors, now) {
+				continue
+			}
 			for _, nodes := range [][]int32{p.replicas, p.isr} {
 				if i := slices.Index(nodes, *p.leader); i >= 0 && !slices.Contains(nodes, picked) {
 					nodes[i] = picked
@@ -127,7 +129,16 @@ func (c *conn) pickLeaders(who *identity, topics []ledTopic, now time.Time) erro
 			*p.leader = picked
 		}
 	}
-	return nil
+}
+
+// samplesWrite picks the Produce responses, one a sweep, that may prove a partition.
+func (c *conn) samplesWrite() bool {
+	sweep := c.server.sweeps.Load() + 1
+	if sweep == c.writeSampled {
+		return false
+	}
+	c.writeSampled = sweep
+	return c.server.leaderless.AwaitsWrites(time.Now())
 }
 
 // tryTopics finds out whether brokers serve the partitions that they do not lead.

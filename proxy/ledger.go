@@ -54,7 +54,7 @@ func (c *conn) settleLedger() {
 		l.counted = true
 		c.server.totals.connections[who.Source].Add(1)
 	}
-	serving, _ := who.Brokers.ByID(who.serving)
+	serving := who.brokerByID(who.serving, &c.server.cfg.Backend)
 	flow := zones{who.Zone, who.proxyZone(), serving.Rack}
 	savings := tally{Savings: l.explain(who, c.remoteWriteReason(who))}
 	if c.showsLocalLeaders(who) {
@@ -96,6 +96,9 @@ func (l *ledger) both(kind RequestKind) uint64 { return l.toBroker[kind] + l.toC
 // local. Bytes that cross count against it, so topics that keep their leaders add up to nothing.
 func (l *ledger) leaderGain(who *identity, byFollowers uint64) int64 {
 	moved, n := int64(l.both(KindProduce)), int64(len(who.Brokers.LiveRacks()))
+	if who.MadeUpRacks {
+		n = max(n, int64(len(who.settings.Policy.Rules.Zones())))
+	}
 	// With the right rack, a client may be reading from followers on its own account.
 	if l.records == nil || who.Rack != who.Zone {
 		moved += int64(l.both(KindFetch))
@@ -125,7 +128,12 @@ func (c *conn) showsLocalLeaders(who *identity) bool {
 	if who.client.keyless.Hiding() || c.picksLeaders(who) && c.server.leaderless.AnyProven() {
 		return true
 	}
-	return who.tags != nil && who.tags.backend.Dialect.Read(who.id) != who.tags.zone
+	if who.tags == nil || who.Mode != routing.Steer {
+		return false
+	}
+	own := who.settings.Policy.OwnTag(who.tags.backend, who.id, who.Brokers.Racks())
+	placedByBrokers := who.cluster.rules == rulesSet && who.Source == routing.SourceAddress
+	return own != who.tags.Zone && !placedByBrokers
 }
 
 // zones is the path of some bytes.

@@ -6,14 +6,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/internal/wire"
-	"github.com/zoneproxy/zoneproxy/routing"
 )
 
 // relayLeadersRequest relays Metadata or DescribeTopicPartitions.
 func (c *conn) relayLeadersRequest(r *request) error {
 	f := relayed
 	if kmsg.Key(r.Key) == kmsg.Metadata {
-		f = c.metadataFate(r)
+		if err := c.askBrokerRules(r); err != nil {
+			return err
+		}
+		if f = c.leaderFate(r.who); f == relayed {
+			f = c.keylessFate(r)
+		}
+		if c.endpoint.kind == anyBroker && c.noted&bootstraps == 0 {
+			c.note(r.who, bootstraps)
+			r.who.client.arrive(time.Now())
+		}
 	}
 	if c.picksLeaders(r.who) {
 		return c.relayLeaderless(r, f)
@@ -27,7 +35,9 @@ func (c *conn) relayMetadataResponse(p *pending) error {
 	switch p.fate {
 	case learned:
 		return c.absorbRefresh(p)
-	case forProducer:
+	case aboutStray:
+		return c.absorbStrayCheck(p)
+	case forProducer, forLeaver:
 		return rewrite(c, p, func(resp *kmsg.MetadataResponse) {
 			now := time.Now()
 			p.who = c.learnFor(p.who, resp, now)
@@ -96,13 +106,7 @@ func (c *conn) showMetadata(p *pending, resp *kmsg.MetadataResponse, now time.Ti
 		c.advertise(p.who, b.NodeID, &b.Host, &b.Port)
 	}
 	p.who.client.show(shown, c.server.portPlan())
-}
-
-// leftBehind reports whether a reload has given the client other leaders than this
-// broker. Its connection is then closed: most clients would take minutes to ask
-// for Metadata, and Sarama keeps a broker for as long as it answers.
-func (c *conn) leftBehind(was, who *identity) bool {
-	moved := was.settings != who.settings && (was.Zone != who.Zone || was.Mode != who.Mode)
-	return moved && who.Mode == routing.Steer && c.server.cfg.Backend.ShowsOtherLeaders() && c.endpoint.kind != anyBroker &&
-		who.Crossing(routing.Moving) == routing.Moving && !who.client.does(producesBlind)
+	if p.fate == forLeaver {
+		c.showWayOut(p.who, resp)
+	}
 }

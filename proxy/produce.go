@@ -17,13 +17,18 @@ const produceEndpointsVersion = 9
 
 func (c *conn) relayProduce(r *request) error {
 	blind := c.fromClient.ProduceAcks(r.Version) == 0
-	if c.note(r.who, produces); blind {
-		c.note(r.who, producesBlind)
+	if blind {
+		c.note(r.who, produces|producesBlind)
+	} else {
+		c.note(r.who, produces)
 	}
 	if !c.server.cfg.KeylessTopics.Empty() {
 		c.watchKeylessWrite(r.who)
 	}
 	if !blind {
+		if c.stray.due.Load() {
+			c.checkStray(r.who, c.fromClient.ProduceFirstPartition(r.Version))
+		}
 		c.forward(r, relayed)
 		return nil
 	}
@@ -58,12 +63,13 @@ func (w *identity) produceID(backend *routing.Backend) []byte {
 func (c *conn) relayProduceResponse(p *pending) error {
 	from, cfg := c.broker.stream, &c.server.cfg
 	watched := cfg.Backend.Leaderless || !cfg.KeylessTopics.Empty()
-	if p.version < produceEndpointsVersion && !watched || from.ProduceResponseClean(p.version) {
+	sampled := cfg.Backend.Leaderless && c.samplesWrite()
+	if !sampled && (p.version < produceEndpointsVersion && !watched || from.ProduceResponseClean(p.version)) {
 		from.PassRest()
 		return nil
 	}
 	return rewrite(c, p, func(resp *kmsg.ProduceResponse) {
-		c.noteRefusals(p.who, resp, time.Now())
+		c.noteWrites(p.who, resp, time.Now())
 		if cfg.Backend.ShowsOtherLeaders() {
 			dropLeaderHints(resp)
 		}
@@ -74,16 +80,20 @@ func (c *conn) relayProduceResponse(p *pending) error {
 	})
 }
 
-func (c *conn) noteRefusals(who *identity, resp *kmsg.ProduceResponse, now time.Time) {
+func (c *conn) noteWrites(who *identity, resp *kmsg.ProduceResponse, now time.Time) {
 	for _, t := range resp.Topics {
+		key := routing.TopicKey{Name: t.Topic, ID: t.TopicID}
 		for _, p := range t.Partitions {
+			if p.ErrorCode == 0 && c.server.cfg.Backend.Leaderless {
+				c.server.leaderless.Stored(key, p.Partition, who.serving)
+			}
 			if kerr.IsRetriable(kerr.ErrorForCode(p.ErrorCode)) {
 				who.client.keyless.WriteFailed(now)
 			}
 			if p.ErrorCode != kerr.NotLeaderForPartition.Code {
 				continue
 			}
-			if topic, ended := c.server.leaderless.Refused(routing.TopicKey{Name: t.Topic, ID: t.TopicID}, now); ended {
+			if topic, ended := c.server.leaderless.Refused(key, now); ended {
 				c.server.reportLeaders(topic, who.serving)
 			}
 		}

@@ -83,29 +83,6 @@ func TestAutoMQWritesCarryTheBrokersRackWhateverTheSettings(t *testing.T) {
 	}
 }
 
-func TestAClientWhoseZoneChangesLosesOnlyTheConnectionsThatItShouldLeave(t *testing.T) {
-	t.Parallel()
-	for name, closes := range map[string]bool{"kafka": false, "inkless": true, "leaderless": true} {
-		brokers, f := setup(t, backend(t, name), inZone("az2"))
-		old, next, blind := f.broker(1), f.broker(2), f.broker(1)
-		blind.id = "blind"
-		blind.send(produce(0, nil))
-		brokers.last(kmsg.Produce)
-		for _, c := range []*client{old, next} {
-			c.ask(produce(1, nil))
-		}
-		must(t, f.Reload(proxy.Settings{Policy: routing.Policy{OwnZone: "az3"}}))
-		if closes {
-			old.wantClosed()
-		} else {
-			old.ask(produce(1, nil))
-		}
-		next.ask(produce(1, nil))
-		blind.ask(apiVersions())
-		f.wantNoFailure()
-	}
-}
-
 func TestAutoMQsOwnClientsKeepTheirIDs(t *testing.T) {
 	t.Parallel()
 	brokers, f := setup(t, backend(t, "automq"), inZone("az2"))
@@ -140,5 +117,23 @@ func TestWatchedWritesAllocateNothing(t *testing.T) {
 			resp.Topics[0].Partitions[0] = kmsg.NewProduceResponseTopicPartition()
 			wantNoAllocation(t, brokers, f.broker(0), req, resp)
 		}
+	}
+}
+
+func TestBrokersWithAMadeUpRackAreLocalToTheClientThatIsShownThem(t *testing.T) {
+	t.Parallel()
+	brokers := newScripted(t, scriptedOptions{})
+	for _, n := range brokers.nodes {
+		n.rack = "made-up"
+	}
+	f := brokers.front(backend(t, "warpstream"), inZone("az2"))
+	for _, id := range []string{"app", "app,ws_az=known-only-to-agents"} {
+		c := f.broker(1)
+		c.id = id
+		c.ask(metadata())
+		c.ask(produce(1, noise(1, 10_000)))
+		remaining := f.Snapshot().Savings.Remaining
+		equal(t, id+": bytes with no broker in the zone", remaining[routing.NoBroker], 0)
+		equal(t, id+": writes that cross", remaining[routing.LeaderWrite], 0)
 	}
 }

@@ -44,7 +44,7 @@ func (s *scout) refresh(who *identity, avoid int32) error {
 	view, clientID := s.server.topology.View(""), ownClientID
 	tagged := who != nil && who.tags != nil
 	if tagged {
-		view, clientID = who.View, who.tags.backend.Dialect.Write(ownClientID, who.tags.zone)
+		view, clientID = who.View, who.tags.backend.Dialect.Write(ownClientID, who.tags.Name)
 	}
 	asked := time.Now()
 	s.mu.Lock()
@@ -90,6 +90,7 @@ func (s *scout) ask(view *routing.View, clientID string) error {
 	s.server.totals.events[EventRefresh].Add(1)
 	resp, err := s.broker.request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}, clientID)
 	if metadata, ok := resp.(*kmsg.MetadataResponse); ok {
+		s.server.recognise(s.broker.versions)
 		s.server.learn(view, s.broker.address, metadata, time.Now())
 		s.server.noteReached()
 	}

@@ -47,6 +47,8 @@ type scriptedOptions struct {
 	// ids are the node ids; 0, 1 and 2 if empty.
 	ids []int32
 	tls *tls.Config
+	// moreKeys are offered in ApiVersions, besides Kafka's.
+	moreKeys []int16
 	// sasl demands a PLAIN login with goodToken, which lasts sessionMillis.
 	sasl          bool
 	sessionMillis int64
@@ -228,7 +230,11 @@ func (c *call) ignore() { _, _ = io.Copy(io.Discard, c.in) }
 func (s *scripted) answer(c *call) bool {
 	switch req := c.req.(type) {
 	case *kmsg.ApiVersionsRequest:
-		c.reply(everyVersion())
+		resp := everyVersion()
+		for _, key := range s.options.moreKeys {
+			resp.ApiKeys = append(resp.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: key})
+		}
+		c.reply(resp)
 		return true
 	case *kmsg.SASLHandshakeRequest:
 		resp := &kmsg.SASLHandshakeResponse{SupportedMechanisms: []string{"PLAIN"}}

@@ -53,6 +53,9 @@ type Server struct {
 	waker        *socket.Waker
 	sweeps       atomic.Uint32
 
+	cluster atomic.Pointer[clusterKind]
+	// rulesAsked is the time since started at which the brokers were last asked for their rules.
+	rulesAsked atomic.Int64
 	leaderless routing.Leaderless
 
 	listeners []listener
@@ -92,6 +95,7 @@ func New(cfg Config) (*Server, error) {
 	s.dialer = newDialer(&s.cfg, &wire.Pool{}, s.topology)
 	s.clients = newClients(cfg.Limits.Clients, &s.totals)
 	s.scout.server = s
+	s.cluster.Store(&clusterKind{})
 	s.heldRequests.Each, s.heldRequests.All = cfg.Limits.DecodedBytes, max(64<<20, 8*cfg.Limits.DecodedBytes)
 	s.settings.Store(compileSettings(cfg.Settings, nil))
 	s.ctx, s.stop = context.WithCancel(context.Background())

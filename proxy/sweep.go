@@ -127,6 +127,7 @@ func (c *conn) sweep(now time.Time) error {
 		c.drainLocked(CloseLoginExpiring)
 	}
 	c.sendAway(who, age)
+	c.planStrayCheck(who, now)
 	return c.watchBroker(who, now)
 }
 

@@ -16,6 +16,12 @@ const (
 	keyDescribeTopicPartitions = 75
 )
 
+// The backends that Recognise can name.
+const (
+	AutoMQ  = "automq"
+	Inkless = "inkless"
+)
+
 // Backend describes how one kind of cluster keeps traffic local. The zero
 // value is classic Kafka.
 type Backend struct {
@@ -26,9 +32,13 @@ type Backend struct {
 	Tagged []int16
 	// Reserved matches the client.ids that brokers know by sight, which must not change.
 	Reserved Patterns
+	// EmptyID is what brokers take an empty client.id for, which a tag would hide from them.
+	EmptyID string
+	// TrimsTag is set if brokers cut what frameworks append to a tag, as knownPrefix does.
+	TrimsTag bool
 	// NoFollowers is set if no topic has followers to read from.
 	NoFollowers bool
-	// AnyBroker is set if any broker serves any request.
+	// AnyBroker is set if any broker serves any request. Their racks may be made up.
 	AnyBroker bool
 	// Leaderless is set if the proxy, not the broker, must pick local leaders.
 	Leaderless bool
@@ -37,16 +47,18 @@ type Backend struct {
 var backends = []Backend{
 	{Name: "kafka"},
 	{
-		Name:        "automq",
+		Name:        AutoMQ,
 		Dialect:     Dialect{Markers: []string{"automq_az="}, Separators: "&", Leading: true},
 		Tagged:      []int16{keyMetadata, keyProduce, keyFetch},
 		Reserved:    NewPatterns("__admin_client", "__automq_client_*"),
+		EmptyID:     "github.com/segmentio/kafka-go",
 		NoFollowers: true,
 	},
 	{
-		Name:    "inkless",
-		Dialect: Dialect{Markers: []string{"diskless_az="}, Separators: ", |"},
-		Tagged:  []int16{keyMetadata, keyDescribeTopicPartitions},
+		Name:     Inkless,
+		Dialect:  Dialect{Markers: []string{"diskless_az="}, Separators: ", "},
+		TrimsTag: true,
+		Tagged:   []int16{keyMetadata, keyDescribeTopicPartitions},
 	},
 	{
 		Name:        "warpstream",
@@ -98,3 +110,15 @@ func (b *Backend) Tags(key int16) bool { return slices.Contains(b.Tagged, key) }
 
 // ShowsOtherLeaders reports whether Metadata may name a leader that is not the real one.
 func (b *Backend) ShowsOtherLeaders() bool { return b.Leaderless || len(b.Tagged) > 0 }
+
+// Recognise names the backend that serves these API keys, or gives "". Both number their own from 501.
+func Recognise(serves func(key int16) bool) string {
+	const inklessSwitch, autoMQTrimStreams, autoMQZoneRouter = 501, 512, 515
+	switch {
+	case serves(autoMQZoneRouter):
+		return AutoMQ
+	case serves(inklessSwitch) && !serves(autoMQTrimStreams):
+		return Inkless
+	}
+	return ""
+}

@@ -21,6 +21,8 @@ type Situation struct {
 	Broker Broker
 	// StandIn is set if another broker answers in Broker's place.
 	StandIn bool
+	// MadeUpRacks is set if the racks of Brokers do not tell which zones have one.
+	MadeUpRacks bool
 	Resolution
 	// Rack is the client's own client.rack, with aliases applied.
 	Rack string
@@ -39,7 +41,7 @@ func (s *Situation) Crossing(otherwise Reason) Reason {
 		return NoZone
 	case s.Broker.Rack == s.Zone && !s.StandIn:
 		return Local
-	case !slices.Contains(s.Brokers.LiveRacks(), s.Zone):
+	case !s.MadeUpRacks && !slices.Contains(s.Brokers.LiveRacks(), s.Zone):
 		return NoBroker
 	}
 	return otherwise

@@ -41,15 +41,18 @@ func mix(h uint64, n int32) uint64 {
 	return h ^ h>>31
 }
 
-// Leaderless remembers which topics any broker has been shown to serve. A write
-// with acks=0 to a broker that does not serve it vanishes, so the operator's word
-// is not enough. The zero value is ready, and safe for concurrent use.
+// Leaderless remembers which topics any broker has been shown to serve, and which
+// partitions a broker has been shown to store. A write with acks=0 to a broker that does
+// not store it vanishes, so neither the operator's word nor a read is proof enough.
+// The zero value is ready, and safe for concurrent use.
 type Leaderless struct {
 	mu sync.RWMutex
 	// topics holds each finding under its name, and under its id if it has one.
 	topics map[TopicKey]*finding
 	// proven counts the names whose finding is anyBroker.
 	proven int
+	// tried is when a client was last shown a broker that has yet to store a write.
+	tried moment
 }
 
 type finding struct {
@@ -57,6 +60,7 @@ type finding struct {
 	id        [16]byte
 	anyBroker bool
 	recheck   time.Time
+	writes    map[writeKey]writeProof
 }
 
 // lookUp ignores what was found of an earlier topic with this name.
@@ -68,7 +72,7 @@ func (l *Leaderless) lookUp(name string, id [16]byte) *finding {
 	return nil
 }
 
-// Proven reports whether a topic's leaders may be rewritten. id may be zero.
+// Proven reports whether any broker serves a topic's reads. id may be zero.
 func (l *Leaderless) Proven(name string, id [16]byte) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
@@ -114,6 +118,9 @@ func (l *Leaderless) Found(name string, id [16]byte, anyBroker bool, now time.Ti
 	if old != nil && id == [16]byte{} {
 		f.id = old.id
 	}
+	if old != nil && anyBroker {
+		f.writes = old.writes
+	}
 	l.topics[TopicKey{Name: name}] = f
 	if f.id != [16]byte{} {
 		l.topics[TopicKey{ID: f.id}] = f
@@ -138,6 +145,6 @@ func (l *Leaderless) Refused(topic TopicKey, now time.Time) (name string, ended 
 		return "", false
 	}
 	l.withdraw(f)
-	f.recheck = now.Add(refusalLasts)
+	f.recheck, f.writes = now.Add(refusalLasts), nil
 	return f.name, true
 }

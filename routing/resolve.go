@@ -92,11 +92,8 @@ func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, S
 	if zone := p.taggedZone(c.ID, racks, dialects); zone != "" {
 		return zone, SourceClientID
 	}
-	if block, ok := p.Rules.Lookup(c.Addr); ok {
-		return block.Zone, SourceAddress
-	}
-	if c.Addr.IsLoopback() && p.OwnZone != "" {
-		return p.OwnZone, SourceAddress
+	if zone, placed := p.zoneAt(c.Addr); placed {
+		return zone, SourceAddress
 	}
 	if p.knows(c.Rack, racks) {
 		return c.Rack, SourceRack
@@ -105,6 +102,24 @@ func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, S
 		return p.OwnZone, SourceProxy
 	}
 	return "", SourceNone
+}
+
+// zoneAt places an address, with no aliases applied.
+func (p *Policy) zoneAt(addr netip.Addr) (zone string, placed bool) {
+	if block, ok := p.Rules.Lookup(addr.Unmap().WithZone("")); ok {
+		return block.Zone, true
+	}
+	return p.OwnZone, addr.IsLoopback() && p.OwnZone != ""
+}
+
+// BrokerZone gives the zone of a broker whose rack may be made up, or "" if neither that nor its address tells.
+func (p *Policy) BrokerZone(b Broker) string {
+	if p.knows(b.Rack, nil) {
+		return p.Rack(b.Rack)
+	}
+	addr, _ := netip.ParseAddr(b.Host)
+	block, _ := p.Rules.Lookup(addr)
+	return p.Rack(block.Zone)
 }
 
 func (p *Policy) modeOf(c Client) Mode {
@@ -143,8 +158,12 @@ func (p *Policy) taggedZone(id string, racks []string, dialects []Dialect) strin
 
 // knownPrefix trims what frameworks append to the configured id: use1-az2-consumer-1.
 func (p *Policy) knownPrefix(tag string, racks []string) string {
+	return longestPrefix(tag, func(zone string) bool { return p.knows(zone, racks) })
+}
+
+func longestPrefix(tag string, known func(zone string) bool) string {
 	zone := tag[:min(len(tag), maxZoneBytes)]
-	for zone != "" && !p.knows(zone, racks) {
+	for zone != "" && !known(zone) {
 		zone = zone[:max(strings.LastIndexByte(zone, '-'), 0)]
 	}
 	return zone

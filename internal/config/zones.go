@@ -173,7 +173,7 @@ func (o *options) rules() (*cidr.Table, error) {
 		}
 	}
 	match := o.match
-	if !o.has("cidr-match") && o.proxy.Backend.Name == "automq" {
+	if !o.has("cidr-match") && o.proxy.Backend.Name == routing.AutoMQ {
 		match = cidr.Longest
 	}
 	table := cidr.NewTable(blocks, match)

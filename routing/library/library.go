@@ -35,6 +35,11 @@ const (
 	// KeepsCoordinator: it dials its coordinator's old address for as long as the node id is the same.
 	KeepsCoordinator
 
+	// AsksAnyBroker: once it has a list of brokers, it asks those for Metadata, and not only its bootstrap address.
+	AsksAnyBroker
+	// HoldsUnled: it sends a record nowhere while Metadata gives its partition no leader.
+	HoldsUnled
+
 	// WaitsForLeader and KeepsLastLeader: what its producer does with a keyed
 	// record whose leader is hidden. Both keep keyless records off that partition.
 	WaitsForLeader
@@ -58,7 +63,7 @@ var table = []struct {
 	traits         Traits
 }{
 	{java, version{2, 4, 0}, series(4, 4), FollowsHints},
-	{java, earliest, latest, LooksUpBrokers | RetriesLogin | Redials},
+	{java, earliest, latest, LooksUpBrokers | RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
 	{java, version{3, 5, 0}, series(4, 4), SoundRange},
 	// From 3.5.0 it throws, or hands a partition over without revoking it (KAFKA-15170).
 	{java, version{3, 7, 1}, series(4, 4), SoundSticky},
@@ -66,18 +71,18 @@ var table = []struct {
 
 	// Older ones ask a follower for offsets, and then stall, skip records or abort.
 	{librdkafka, version{2, 6, 1}, series(2, 16), FollowsHints | SoundRange | SoundSticky},
-	{librdkafka, earliest, latest, LooksUpBrokers | RetriesLogin | Redials | KeepsCoordinator},
+	{librdkafka, earliest, latest, LooksUpBrokers | RetriesLogin | Redials | KeepsCoordinator | AsksAnyBroker | HoldsUnled},
 
 	// Older ones name themselves on few connections, or are stranded by some hints.
 	{franzGo, version{1, 21, 4}, series(1, 22), FollowsHints | SoundRange | SoundSticky},
-	{franzGo, earliest, latest, SlowToRefetch | RetriesLogin | Redials},
+	{franzGo, earliest, latest, SlowToRefetch | RetriesLogin | Redials | AsksAnyBroker},
 	{franzGo, version{1, 22, 0}, latest, LooksUpBrokers | KeepsLastLeader},
 
 	// Older ones give their application's version as their own.
 	{sarama, version{1, 47, 0}, series(1, 62), FollowsHints},
-	{sarama, earliest, latest, LooksUpBrokers | RetriesLogin | Redials},
+	{sarama, earliest, latest, LooksUpBrokers | RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
 
-	{"kafka-python", earliest, latest, RetriesLogin | Redials},
+	{"kafka-python", earliest, latest, RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
 	{nameless, earliest, latest, RetriesLogin | NeedsNotice},
 }
 

@@ -1,0 +1,136 @@
+package proxy_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/routing"
+)
+
+var autoMQKeys = []int16{501, 502, 503, 515}
+
+// brokerRules is what AutoMQ's brokers say of automq.zone.cidr.blocks.
+type brokerRules string
+
+const (
+	rulesSet    brokerRules = "set"
+	rulesUnset  brokerRules = "unset"
+	rulesDenied brokerRules = "denied"
+)
+
+func (r brokerRules) answer(c *call) bool {
+	req, asked := c.req.(*kmsg.DescribeConfigsRequest)
+	if !asked {
+		return false
+	}
+	resp := &kmsg.DescribeConfigsResponse{}
+	for _, resource := range req.Resources {
+		var described kmsg.DescribeConfigsResponseResource
+		switch {
+		case r == rulesDenied:
+			described.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+		case resource.ResourceName != fmt.Sprint(c.node):
+			described.ErrorCode = kerr.InvalidRequest.Code
+		case r == rulesSet:
+			described.Configs = []kmsg.DescribeConfigsResponseResourceConfig{{Name: resource.ConfigNames[0], IsSensitive: true}}
+		}
+		resp.Resources = append(resp.Resources, described)
+	}
+	c.reply(resp)
+	return true
+}
+
+// startAutoMQ does not wait for the proxy to list the brokers.
+func startAutoMQ(t *testing.T, rules brokerRules, mode routing.Mode, options ...option) (*scripted, *fixture) {
+	brokers := newScripted(t, scriptedOptions{moreKeys: autoMQKeys})
+	brokers.on(rules.answer)
+	inMode := func(cfg *proxy.Config) { cfg.Settings.Policy.Mode = mode }
+	return brokers, brokers.front(append([]option{backend(t, "automq"), inZone("az2"), inMode}, options...)...)
+}
+
+func TestObserveTagsAClientOnlyAsAutoMQWouldHave(t *testing.T) {
+	t.Parallel()
+	for rules, want := range map[brokerRules]string{rulesSet: "automq_az=az2&app", rulesUnset: "app", rulesDenied: "app"} {
+		brokers, f := startAutoMQ(t, rules, routing.Observe)
+		c := f.bootstrap().as(java)
+		for _, req := range []kmsg.Request{metadata(), fetch(12), metadata()} {
+			c.ask(req)
+			equal(t, string(rules), brokers.last(kmsg.Key(req.Key())).clientID, want)
+		}
+		equal(t, "questions", len(brokers.seen(kmsg.DescribeConfigs)), 1)
+		equal(t, "a warning", f.logs.FilterMessageSnippet("allow a client DescribeConfigs").Len() == 1, rules == rulesDenied)
+	}
+}
+
+func TestWhatAutoMQsOwnRulesWouldSaveIsNotClaimed(t *testing.T) {
+	t.Parallel()
+	for rules, claimed := range map[brokerRules]bool{rulesSet: false, rulesUnset: true} {
+		_, f := startAutoMQ(t, rules, routing.Steer)
+		c := f.warm().broker(1).as(java)
+		c.ask(metadata())
+		c.ask(produce(1, noise(1, 10_000)))
+		equal(t, string(rules), f.Snapshot().Savings.Avoided > 0, claimed)
+	}
+}
+
+// leaderAddress gives where the client would send a write, or "" if it has no leader.
+func (c *client) leaderAddress() string {
+	c.t.Helper()
+	resp := c.ask(metadata()).(*kmsg.MetadataResponse)
+	for _, b := range resp.Brokers {
+		if b.NodeID == resp.Topics[0].Partitions[0].Leader {
+			return fmt.Sprintf("%s:%d", b.Host, b.Port)
+		}
+	}
+	return ""
+}
+
+func TestBypassNeverSendsAClientToALeaderThatAutoMQChoseForTheProxy(t *testing.T) {
+	t.Parallel()
+	const direct, proxied, nowhere = "127.0.0.1:", "proxy.test:19000", ""
+	franzGo, stranger := software{"kgo", "v1.22.5"}, software{"other", "1.0.0"}
+	for _, test := range []struct {
+		software software
+		rules    brokerRules
+		backend  string
+		id       string
+		leader   string
+		leaves   bool
+	}{
+		{librdkafka, rulesSet, "automq", "app", nowhere, true},
+		{librdkafka, rulesSet, "kafka", "app", nowhere, true},
+		{java, rulesUnset, "automq", "app", nowhere, true},
+		{franzGo, rulesSet, "automq", "app", proxied, true},
+		{stranger, rulesSet, "automq", "app", proxied, false},
+		{stranger, rulesDenied, "automq", "app", proxied, false},
+		{stranger, rulesUnset, "automq", "app", direct, true},
+		{stranger, rulesSet, "automq", "automq_az=az1&app", direct, true},
+	} {
+		name := fmt.Sprint(test)
+		brokers, f := startAutoMQ(t, test.rules, routing.Bypass, backend(t, test.backend))
+		connect := func() *client {
+			c := f.bootstrap()
+			c.id = test.id
+			return c.as(test.software)
+		}
+		if got := connect().leaderAddress(); !strings.HasPrefix(got, test.leader) || (got == "") != (test.leader == nowhere) {
+			t.Errorf("%s: writes go to %q", name, got)
+		}
+		equal(t, name+": has a real broker to ask", connect().brokers()[0] == brokers.node(0).address, test.leaves)
+		equal(t, name+": is named as staying", f.logs.FilterMessageSnippet("stays despite bypass").Len() == 1, !test.leaves)
+	}
+}
+
+func TestABootstrapConnectionEndsOnceItHasGivenNoLeaders(t *testing.T) {
+	t.Parallel()
+	_, f := startAutoMQ(t, rulesSet, routing.Bypass)
+	c := f.bootstrap().as(librdkafka)
+	equal(t, "leader", c.leader(), routing.NoBrokerID)
+	c.wantClosed()
+	f.wantCloses(proxy.CloseBypass, 1)
+}

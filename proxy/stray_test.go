@@ -1,0 +1,100 @@
+package proxy_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/routing"
+)
+
+// leadByTag answers Metadata as a diskless backend does: the leader is the live broker of the zone in client.id.
+func (s *scripted) leadByTag(c *call) bool {
+	req, isMetadata := c.req.(*kmsg.MetadataRequest)
+	if !isMetadata {
+		return answerOffsets(0)(c)
+	}
+	resp := s.metadata(req)
+	local := slices.IndexFunc(resp.Brokers, func(b kmsg.MetadataResponseBroker) bool { return strings.Contains(c.clientID, "="+*b.Rack) })
+	if local >= 0 && len(resp.Topics) > 0 {
+		resp.Topics[0].Partitions[0].Leader = resp.Brokers[local].NodeID
+	}
+	c.reply(resp)
+	return true
+}
+
+// repeatUntilClosed sends req over and over, along with whatever the others send.
+func (c *client) repeatUntilClosed(req kmsg.Request, others func()) {
+	c.t.Helper()
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		others()
+		c.send(req)
+		if _, err := readFrame(c); err != nil {
+			c.wantClosed()
+			return
+		}
+	}
+}
+
+func TestAClientWhoseZoneChangesLosesOnlyTheConnectionsThatCarryItsRecordsAway(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"automq", "inkless", "leaderless"} {
+		for what, req := range map[string]kmsg.Request{"writes": produce(1, nil), "reads": fetch(13), "old reads": fetch(10)} {
+			t.Run(name+"/"+what, func(t *testing.T) {
+				t.Parallel()
+				brokers, f := setup(t, backend(t, name), inZone("az2"))
+				brokers.on(brokers.leadByTag)
+				old, next, coordinator, shared, blind := f.broker(1), f.broker(2), f.broker(1), f.broker(1), f.broker(1)
+				blind.id = "blind"
+				others := func() {
+					next.ask(req)
+					coordinator.ask(requestAt(kmsg.OffsetCommit, 8))
+					shared.ask(requestAt(kmsg.OffsetCommit, 8))
+					shared.ask(req)
+					blind.send(produce(0, nil))
+					blind.ask(req)
+				}
+				others()
+				old.ask(req)
+				old.leader()
+				must(t, f.Reload(proxy.Settings{Policy: routing.Policy{OwnZone: "az3"}}))
+				old.repeatUntilClosed(req, others)
+				for range 50 {
+					time.Sleep(20 * time.Millisecond)
+					others()
+				}
+				f.wantCloses(proxy.CloseLeadersChanged, 1)
+				f.wantNoFailure()
+			})
+		}
+	}
+}
+
+func TestAProducerIsSentToItsZonesBrokerWhenThatIsBack(t *testing.T) {
+	t.Parallel()
+	brokers := newScripted(t, scriptedOptions{})
+	brokers.on(brokers.leadByTag)
+	brokers.kill(1)
+	f := brokers.front(backend(t, "automq"), inZone("az2")).warm()
+	c := f.broker(0).acknowledged()
+	equal(t, "the leader meanwhile", c.leader(), 0)
+	brokers.add(1)
+	c.repeatUntilClosed(produce(1, nil), func() {})
+	f.wantCloses(proxy.CloseLeadersChanged, 1)
+}
+
+func TestAWriteToTheOnlyLeaderKeepsItsConnection(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t, backend(t, "inkless"), inZone("az2"))
+	c := f.broker(0)
+	eventually(t, "the proxy asks who leads", func() bool {
+		time.Sleep(20 * time.Millisecond)
+		return c.acknowledged() != nil && len(brokers.seen(kmsg.Metadata)) > 0
+	})
+	c.acknowledged().acknowledged()
+	f.wantCloses(proxy.CloseLeadersChanged, 0)
+}
