@@ -48,7 +48,6 @@ func (s *Server) recognise(offered []kmsg.ApiVersionsResponseApiKey) {
 		return
 	}
 	if s.cfg.Backend.Leaderless {
-		s.totals.events[EventLeaderlessRefused].Add(1)
 		s.log.Warn("the cluster is not leaderless, so clients are shown its real leaders: use backend " + found)
 	}
 }

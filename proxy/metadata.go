@@ -26,6 +26,10 @@ func (c *conn) relayLeadersRequest(r *request) error {
 	if c.picksLeaders(r.who) {
 		return c.relayLeaderless(r, f)
 	}
+	if c.server.cfg.Backend.Leaderless && r.who.cluster.backend != "" {
+		// Counted each time, so that the alert lasts as long as the mistake.
+		c.server.totals.events[EventLeaderlessRefused].Add(1)
+	}
 	c.forward(r, f)
 	return nil
 }
