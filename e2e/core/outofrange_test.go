@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -44,8 +45,14 @@ func (s site) followerNeverResets(t *testing.T, driver harness.Consumer) {
 	meter.AwaitLocalReads(t, harness.ZoneA, harness.Patience)
 
 	fault := s.In(harness.ZoneA).FailFetches(harness.FetchFault{ClientID: client.ID, Error: kerr.OffsetOutOfRange})
+	// Progress alone could come from what the client had already fetched.
+	harness.Eventually(t, harness.Patience, "the follower fails a fetch", func() error {
+		if fault.Hits() == 0 {
+			return errors.New("it has not")
+		}
+		return nil
+	})
 	reader.AwaitProgress(t, 100)
-	fault.RequireHit(t)
 	fault.Lift()
 	meter.RequireLocalReads(t, harness.ZoneA, 2*time.Second)
 	feed.Stop(t)
