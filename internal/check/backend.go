@@ -10,29 +10,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/routing"
 )
 
-const (
-	// autoMQZoneRouter is an API key that only AutoMQ serves.
-	autoMQZoneRouter = 515
-	// inklessSwitch is a key of Inkless since 0.44. AutoMQ gives the number to
-	// one of its stream APIs, of which autoMQTrimStreams is the last.
-	inklessSwitch     = 501
-	autoMQTrimStreams = 512
-	// followerFetchVersion brought KIP-392, in Kafka 2.4.
-	followerFetchVersion = 11
-)
+// followerFetchVersion brought KIP-392, in Kafka 2.4.
+const followerFetchVersion = 11
 
 // identify names the backend that the cluster shows itself to be, if it does.
 func (c *Cluster) identify() (backend, evidence string) {
-	if c.serves(autoMQZoneRouter) {
-		return "automq", "The brokers serve AutoMQ's zone router API"
+	byAPI := routing.Recognise(c.serves)
+	if byAPI == routing.AutoMQ {
+		return byAPI, "The brokers serve AutoMQ's zone router API"
 	}
 	if diskless := c.topicsWhere(Topic.diskless); len(diskless) > 0 {
-		return "inkless", fmt.Sprintf("There are diskless topics (%s)", some(diskless))
+		return routing.Inkless, fmt.Sprintf("There are diskless topics (%s)", some(diskless))
 	}
-	if c.serves(inklessSwitch) && !c.serves(autoMQTrimStreams) {
-		return "inkless", "The brokers serve Inkless's diskless API"
+	if byAPI == routing.Inkless {
+		return byAPI, "The brokers serve Inkless's diskless API"
 	}
 	if slices.ContainsFunc(c.Brokers, func(b Broker) bool { return strings.HasPrefix(b.Rack, "warpstream") }) {
 		return "warpstream", "The brokers have WarpStream's made-up rack"
@@ -51,7 +45,7 @@ func backend(cfg proxy.Config, c *Cluster) []Finding {
 	switch {
 	case found == name || name == "template":
 		return nil
-	case found == "inkless" && name == "kafka" && len(c.topicsWhere(Topic.diskless)) == 0:
+	case found == routing.Inkless && name == "kafka" && len(c.topicsWhere(Topic.diskless)) == 0:
 		return one(Warning, WrongBackend, evidence+", but --backend is kafka. No diskless topic was seen; the traffic of any would cross zones.",
 			"Use --backend inkless, which keeps follower reads for classic topics.")
 	case found != "":
@@ -60,10 +54,10 @@ func backend(cfg proxy.Config, c *Cluster) []Finding {
 		return one(Error, WrongBackend,
 			fmt.Sprintf("With --backend %s any broker must serve any partition, but a broker refused those that it does not lead, of %s.", name, some(leaderBound)),
 			"Use --backend kafka. If only some topics are leaderless, name them in --leaderless-topics.")
-	case name == "automq" && c.MaxVersions != nil:
+	case name == routing.AutoMQ && c.MaxVersions != nil:
 		return one(Warning, WrongBackend, "The brokers do not list AutoMQ's zone router API, and --backend automq turns follower reads off.",
 			"Use --backend kafka, unless this is AutoMQ.")
-	case name == "inkless" && c.MaxVersions != nil && len(unreadable) == 0:
+	case name == routing.Inkless && c.MaxVersions != nil && len(unreadable) == 0:
 		return one(Warning, WrongBackend, "No topic is diskless, so --backend inkless changes client ids for nothing.",
 			"Use --backend kafka until there is a topic with diskless.enable=true.")
 	case name == "kafka" && c.MaxVersions != nil && c.MaxVersions[kmsg.Fetch.Int16()] < followerFetchVersion:
@@ -87,7 +81,7 @@ func replicas(cfg proxy.Config, c *Cluster) []Finding {
 	for _, rack := range slices.Sorted(maps.Keys(racks)) {
 		remote := 0
 		topics := c.topicsWhere(func(t Topic) bool {
-			mayBeDiskless := cfg.Backend.Name == "inkless" && t.Configs == nil && !t.LeaderBound
+			mayBeDiskless := cfg.Backend.Name == routing.Inkless && t.Configs == nil && !t.LeaderBound
 			if t.diskless() || mayBeDiskless || isLeaderless(cfg, t) {
 				return false
 			}
