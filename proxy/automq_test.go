@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/cidr"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -19,6 +20,7 @@ type brokerRules string
 
 const (
 	rulesSet    brokerRules = "set"
+	rulesHidden brokerRules = "hidden"
 	rulesUnset  brokerRules = "unset"
 	rulesDenied brokerRules = "denied"
 )
@@ -36,8 +38,12 @@ func (r brokerRules) answer(c *call) bool {
 			described.ErrorCode = kerr.ClusterAuthorizationFailed.Code
 		case resource.ResourceName != fmt.Sprint(c.node):
 			described.ErrorCode = kerr.InvalidRequest.Code
-		case r == rulesSet:
-			described.Configs = []kmsg.DescribeConfigsResponseResourceConfig{{Name: resource.ConfigNames[0], IsSensitive: true}}
+		default:
+			config := kmsg.DescribeConfigsResponseResourceConfig{Name: resource.ConfigNames[0], IsSensitive: r == rulesHidden}
+			if r == rulesSet {
+				config.Value = new("az1@127.0.0.0/8<>az3@127.0.0.1/32")
+			}
+			described.Configs = append(described.Configs, config)
 		}
 		resp.Resources = append(resp.Resources, described)
 	}
@@ -55,8 +61,8 @@ func startAutoMQ(t *testing.T, rules brokerRules, mode routing.Mode, options ...
 
 func TestObserveTagsAClientOnlyAsAutoMQWouldHave(t *testing.T) {
 	t.Parallel()
-	for rules, want := range map[brokerRules]string{rulesSet: "automq_az=az2&app", rulesUnset: "app", rulesDenied: "app"} {
-		brokers, f := startAutoMQ(t, rules, routing.Observe)
+	for rules, want := range map[brokerRules]string{rulesSet: "automq_az=az3&app", rulesHidden: "automq_az=az2&app", rulesUnset: "app", rulesDenied: "app"} {
+		brokers, f := startAutoMQ(t, rules, routing.Observe, func(cfg *proxy.Config) { cfg.Settings.Policy.Rules = cidr.NewTable(nil, cidr.Longest) })
 		c := f.bootstrap().as(java)
 		for _, req := range []kmsg.Request{metadata(), fetch(12), metadata()} {
 			c.ask(req)
@@ -70,8 +76,8 @@ func TestObserveTagsAClientOnlyAsAutoMQWouldHave(t *testing.T) {
 func TestWhatAutoMQsOwnRulesWouldSaveIsNotClaimed(t *testing.T) {
 	t.Parallel()
 	for rules, claimed := range map[brokerRules]bool{rulesSet: false, rulesUnset: true} {
-		_, f := startAutoMQ(t, rules, routing.Steer)
-		c := f.warm().broker(1).as(java)
+		_, f := startAutoMQ(t, rules, routing.Steer, inZone("az3"))
+		c := f.warm().broker(2).as(java)
 		c.ask(metadata())
 		c.ask(produce(1, noise(1, 10_000)))
 		equal(t, string(rules), f.Snapshot().Savings.Avoided > 0, claimed)

@@ -114,7 +114,7 @@ func (c *conn) identifyLocked(id, rack string) *identity {
 // writeTags sets w.tags, and gives the zone that brokers will read from client.id.
 func (w *identity) writeTags(backend *routing.Backend, seen routing.Client) string {
 	policy, racks := &w.settings.Policy, w.Brokers.Racks()
-	tag, tagged := policy.Tag(backend, seen, racks, w.cluster.rules == rulesSet)
+	tag, tagged := policy.Tag(backend, seen, racks, w.brokerRules())
 	if !tagged {
 		return policy.OwnTag(backend, w.id, racks)
 	}

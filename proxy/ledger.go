@@ -128,12 +128,7 @@ func (c *conn) showsLocalLeaders(who *identity) bool {
 	if who.client.keyless.Hiding() || c.picksLeaders(who) && c.server.leaderless.AnyProven() {
 		return true
 	}
-	if who.tags == nil || who.Mode != routing.Steer {
-		return false
-	}
-	own := who.settings.Policy.OwnTag(who.tags.backend, who.id, who.Brokers.Racks())
-	placedByBrokers := who.cluster.rules == rulesSet && who.Source == routing.SourceAddress
-	return own != who.tags.Zone && !placedByBrokers
+	return who.tags != nil && !who.tags.Redundant
 }
 
 // zones is the path of some bytes.

@@ -28,7 +28,7 @@ func (w *identity) placedByAddress(configured *routing.Backend) bool {
 
 // cannotLeave reports whether a client in bypass may go on asking the proxy for leaders that it cannot give.
 func (c *conn) cannotLeave(who *identity) bool {
-	return who.placedByAddress(&c.server.cfg.Backend) && who.cluster.rules != rulesUnset && !c.library().Has(library.AsksAnyBroker)
+	return who.placedByAddress(&c.server.cfg.Backend) && who.cluster.rules.state != rulesUnset && !c.library().Has(library.AsksAnyBroker)
 }
 
 // leaderFate is forLeaver if the leaders in a Metadata response must not be dialled.

@@ -92,8 +92,11 @@ func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, S
 	if zone := p.taggedZone(c.ID, racks, dialects); zone != "" {
 		return zone, SourceClientID
 	}
-	if zone, placed := p.zoneAt(c.Addr); placed {
-		return zone, SourceAddress
+	if block, ok := p.Rules.Lookup(c.Addr); ok {
+		return block.Zone, SourceAddress
+	}
+	if c.Addr.IsLoopback() && p.OwnZone != "" {
+		return p.OwnZone, SourceAddress
 	}
 	if p.knows(c.Rack, racks) {
 		return c.Rack, SourceRack
@@ -102,14 +105,6 @@ func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, S
 		return p.OwnZone, SourceProxy
 	}
 	return "", SourceNone
-}
-
-// zoneAt places an address, with no aliases applied.
-func (p *Policy) zoneAt(addr netip.Addr) (zone string, placed bool) {
-	if block, ok := p.Rules.Lookup(addr.Unmap().WithZone("")); ok {
-		return block.Zone, true
-	}
-	return p.OwnZone, addr.IsLoopback() && p.OwnZone != ""
 }
 
 // BrokerZone gives the zone of a broker whose rack may be made up, or "" if neither that nor its address tells.

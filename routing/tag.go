@@ -5,6 +5,8 @@ import (
 	"math"
 	"regexp"
 	"slices"
+
+	"github.com/zoneproxy/zoneproxy/cidr"
 )
 
 // awsZoneID matches the likes of use1-az4, which no backend's manual tags with.
@@ -16,33 +18,40 @@ type Tag struct {
 	Zone, Name string
 	// ID is the client.id that carries it.
 	ID string
+	// Redundant is set if the brokers would have found the same zone without the proxy.
+	Redundant bool
 }
 
 // Tag gives what to tell the brokers of a client, and false if its client.id is to stay.
-// brokerRules says that the brokers would place a client by its address, which the proxy hides.
-func (p *Policy) Tag(b *Backend, c Client, racks []string, brokerRules bool) (Tag, bool) {
+// brokerRules, unless nil, are how the brokers would place a client by its address, which the proxy hides.
+func (p *Policy) Tag(b *Backend, c Client, racks []string, brokerRules *cidr.Table) (Tag, bool) {
 	if len(b.Tagged) == 0 || b.Reserved.Match(c.ID) {
 		return Tag{}, false
 	}
 	// client.rack comes after the first Metadata, and other replicas may never see it.
 	c.Rack = ""
 	where, own := p.Resolve(c, racks, b.Dialect), b.Dialect.Read(c.ID)
-	tag := Tag{Zone: where.Zone, Name: where.Zone}
+	tag, unaided := Tag{Zone: where.Zone, Name: where.Zone}, p.OwnTag(b, c.ID, racks)
+	if block, placed := brokerRules.Lookup(c.Addr); placed && own == "" {
+		unaided = p.Rack(block.Zone)
+	} else if brokerRules != nil && own == "" && c.Addr.IsLoopback() {
+		// A sidecar has its client's address.
+		unaided = p.Rack(p.OwnZone)
+	}
 	switch {
 	case where.Mode != Steer:
 		// Only what the brokers would have made of the address is passed on.
-		zone, placed := p.zoneAt(c.Addr)
-		if !brokerRules || !placed || own != "" {
+		if own != "" {
 			return Tag{}, false
 		}
-		tag.Zone, tag.Name = p.Rack(zone), p.Rack(zone)
+		tag.Zone, tag.Name = unaided, unaided
 	case b.AnyBroker && own != "" && where.Source != SourceOverride:
 		// No rack tells which names the backend knows, so the client's own is only trimmed.
 		tag.Name = p.knownPrefix(own, racks)
 	case b.AnyBroker && !slices.Contains(racks, where.Zone):
 		tag.Name = p.zoneName(where.Zone)
 	}
-	tag.ID = c.ID
+	tag.ID, tag.Redundant = c.ID, tag.Zone == unaided
 	if c.ID == "" {
 		tag.ID = b.EmptyID
 	}

@@ -42,7 +42,7 @@ func TestTagsAreInTheBackendsOwnNames(t *testing.T) {
 		{"bufstream", "app", ids, "app,zone=use1-az1"},
 	} {
 		backend, _ := ParseBackend(test.backend)
-		tag, tagged := awsPolicy(t).Tag(&backend, Client{Addr: netip.MustParseAddr("10.0.1.5"), ID: test.id}, test.racks, false)
+		tag, tagged := awsPolicy(t).Tag(&backend, Client{Addr: netip.MustParseAddr("10.0.1.5"), ID: test.id}, test.racks, nil)
 		if tagged != (test.want != "") || tagged && tag.ID != test.want {
 			t.Errorf("%s, %q: got %q, %t; want %q", test.backend, test.id, tag.ID, tagged, test.want)
 		}
@@ -58,7 +58,7 @@ func TestAnObservedClientIsTaggedByItsAddressAlone(t *testing.T) {
 		{Addr: netip.MustParseAddr("10.0.1.5"), ID: "automq_az=use1-az2"}: "",
 		{Addr: netip.MustParseAddr("10.9.9.9"), ID: "app"}:                "",
 	} {
-		if tag, _ := policy.Tag(&backend, client, nil, true); tag.Name != want {
+		if tag, _ := policy.Tag(&backend, client, nil, policy.Rules); tag.Name != want {
 			t.Errorf("%v: tagged %q, want %q", client, tag.Name, want)
 		}
 	}
