@@ -82,6 +82,9 @@ func (w *writer) Producer(t testing.TB, c harness.Client) harness.ProduceFunc {
 func (w *writer) stamp(batch harness.Batch) harness.Batch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if batch.Abort {
+		return batch
+	}
 	batch.Messages, w.waiting = append(batch.Messages, w.waiting...), nil
 	for _, m := range batch.Messages {
 		w.sent[m.Value] = time.Now()
