@@ -13,14 +13,14 @@ class App(pure.App):
     def connect(self, keywords):
         for absent_from_old_releases in {"client_rack", "isolation_level"} - kafka.KafkaConsumer.DEFAULT_CONFIG.keys():
             keywords.pop(absent_from_old_releases, None)
-        return kafka.KafkaConsumer(**keywords)
+        consumer = kafka.KafkaConsumer(**keywords)
+        if script.in_group and not kafka.__version__.startswith("2."):
+            # It discards a join that outlasts a poll and joins again, so the number of rebalances would be chance.
+            join = consumer._coordinator.ensure_active_group
+            consumer._coordinator.ensure_active_group = lambda timeout_ms=None: join()
+        return consumer
 
     def fetch(self, milliseconds):
-        if script.in_group and not kafka.__version__.startswith("2."):
-            # It discards a join that ends between two polls and joins again, so the number of rebalances would be chance.
-            if self.consumer._coordinator.need_rejoin():
-                self.consumer._coordinator.ensure_active_group()
-            milliseconds *= 5
         return self.consumer.poll(milliseconds)
 
     def close(self):
