@@ -104,6 +104,23 @@ func (p *Proxy) Reconfigure(t testing.TB, config string) {
 	Must(t, "replacing the config", os.Rename(WriteFile(t, p.ConfigPath+".new", config), p.ConfigPath))
 }
 
+// Reload is Reconfigure for several proxies, and waits until each has applied the config.
+func Reload(t testing.TB, config string, proxies ...*Proxy) {
+	t.Helper()
+	reloads := func(p *Proxy) float64 { return p.Metrics(t).Sum(t, "reloads_total", Label("result", "success")) }
+	before := map[*Proxy]float64{}
+	for _, p := range proxies {
+		before[p] = reloads(p)
+		p.Reconfigure(t, config)
+	}
+	Eventually(t, Patience, "the proxies reload", func() error {
+		if i := slices.IndexFunc(proxies, func(p *Proxy) bool { return reloads(p) == before[p] }); i >= 0 {
+			return fmt.Errorf("%s has not", proxies[i].Host)
+		}
+		return nil
+	})
+}
+
 // AwaitSafeToStop waits until a proxy in bypass says that its clients have left.
 func (p *Proxy) AwaitSafeToStop(t testing.TB) {
 	t.Helper()

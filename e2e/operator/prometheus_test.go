@@ -127,7 +127,7 @@ func TestDashboardAndAlerts(t *testing.T) {
 	misnamed.Reconfigure(t, "cidr-blocks: us-east-1a@127.0.0/8\n")
 
 	t.Run("promtool accepts the metrics", func(t *testing.T) {
-		ours := readMetrics(t, steering).linesWith("zoneproxy_")
+		ours := steering.Metrics(t).LinesWith("zoneproxy_")
 		harness.Command{Name: "promtool", Args: []string{"promtool", "check", "metrics"}, Stdin: strings.NewReader(ours)}.Output(t)
 	})
 

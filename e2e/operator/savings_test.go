@@ -3,8 +3,6 @@ package operator
 import (
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,39 +17,6 @@ import (
 const tolerance = 0.02
 
 const home = harness.ZoneA
-
-// scrape is the text of /metrics.
-type scrape string
-
-func readMetrics(t *testing.T, proxy *harness.Proxy) scrape {
-	t.Helper()
-	text, err := proxy.Get(t.Context(), "/metrics")
-	harness.Must(t, "scraping", err)
-	return scrape(text)
-}
-
-// sum adds the series of a metric that have all of these label="value" pairs.
-func (s scrape) sum(t *testing.T, metric string, labels ...string) (sum float64) {
-	t.Helper()
-series:
-	for line := range strings.Lines(string(s)) {
-		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if bare, _, _ := strings.Cut(name, "{"); bare != "zoneproxy_"+metric {
-			continue
-		}
-		for _, label := range labels {
-			if !strings.Contains(name, label) {
-				continue series
-			}
-		}
-		value, err := strconv.ParseFloat(text, 64)
-		harness.Must(t, "reading "+name, err)
-		sum += value
-	}
-	return sum
-}
-
-func label[T ~string](name string, value T) string { return name + "=" + strconv.Quote(string(value)) }
 
 // agree allows a figure of about zero, of which 2% means nothing, 0.2% of all the bytes.
 func agree(t *testing.T, what string, metric, outside, all float64) {
@@ -82,36 +47,26 @@ func crossings(bytes harness.ByZone, client, proxy harness.Zone) float64 {
 
 // compare holds the metrics against the brokers' count of the proxied client
 // and of its twin, which did the same work directly.
-func (r route) compare(t *testing.T, metrics scrape, zone harness.Zone, direction string, proxied, twin harness.ByZone) {
+func (r route) compare(t *testing.T, metrics harness.Metrics, zone harness.Zone, direction string, proxied, twin harness.ByZone) {
 	t.Helper()
 	all := float64(proxied.Total())
 	if all < 5e6 {
 		t.Fatalf("only %.0f bytes were moved", all)
 	}
 	for _, broker := range harness.Zones() {
-		relayed := metrics.sum(t, "traffic_bytes_total",
-			label("client_zone", zone), label("proxy_zone", r.proxyZone), label("broker_zone", broker), label("direction", direction))
+		relayed := metrics.Sum(t, "traffic_bytes_total",
+			harness.Label("client_zone", zone), harness.Label("proxy_zone", r.proxyZone), harness.Label("broker_zone", broker), harness.Label("direction", direction))
 		agree(t, "traffic with "+string(broker), relayed, float64(proxied[broker]), all)
 	}
 	const remaining = "cross_zone_remaining_bytes_total"
 	crossed, direct := crossings(proxied, zone, r.proxyZone), crossings(twin, zone, zone)
-	agree(t, "remaining", metrics.sum(t, remaining), crossed, all)
-	saved := metrics.sum(t, "cross_zone_avoided_bytes_total") - metrics.sum(t, remaining, label("reason", "wrong_zone_proxy"))
-	agree(t, "saved, net", saved, direct-crossed, all)
+	agree(t, "remaining", metrics.Sum(t, remaining), crossed, all)
+	agree(t, "saved, net", metrics.Saving(t), direct-crossed, all)
 	if r.reason != "" {
-		if share := metrics.sum(t, remaining, label("reason", r.reason)) / crossed; share < 0.9 {
-			t.Errorf("%s explains %.0f%% of what crosses:\n%s", r.reason, 100*share, metrics.linesWith(remaining))
+		if share := metrics.Sum(t, remaining, harness.Label("reason", r.reason)) / crossed; share < 0.9 {
+			t.Errorf("%s explains %.0f%% of what crosses:\n%s", r.reason, 100*share, metrics.LinesWith(remaining))
 		}
 	}
-}
-
-func (s scrape) linesWith(text string) (lines string) {
-	for line := range strings.Lines(string(s)) {
-		if strings.Contains(line, text) {
-			lines += line
-		}
-	}
-	return lines
 }
 
 func (r route) start(t *testing.T, cluster *harness.Cluster) *harness.Proxy {
@@ -170,7 +125,7 @@ func TestMetricsAgreeWithTheBrokers(t *testing.T) {
 			for _, reader := range readers {
 				reader.Stop()
 			}
-			tc.compare(t, readMetrics(t, proxy), tc.zone, "to_client", cluster.Meter(proxied.ID).Reads(), cluster.Meter(twin.ID).Reads())
+			tc.compare(t, proxy.Metrics(t), tc.zone, "to_client", cluster.Meter(proxied.ID).Reads(), cluster.Meter(twin.ID).Reads())
 		})
 	}
 
@@ -186,7 +141,7 @@ func TestMetricsAgreeWithTheBrokers(t *testing.T) {
 			for _, feed := range []*harness.Feed{harness.Produce(t, driver, proxied, tenMegabytes()), harness.Produce(t, driver, twin, tenMegabytes())} {
 				feed.Wait(t)
 			}
-			r.compare(t, readMetrics(t, proxy), home, "to_broker", cluster.Meter(proxied.ID).Writes(), cluster.Meter(twin.ID).Writes())
+			r.compare(t, proxy.Metrics(t), home, "to_broker", cluster.Meter(proxied.ID).Writes(), cluster.Meter(twin.ID).Writes())
 		})
 	}
 
@@ -208,12 +163,12 @@ func keylessSavingAgrees(t *testing.T, cluster *harness.Cluster) {
 		}
 		return nil
 	})
-	before := readMetrics(t, proxy)
+	before := proxy.Metrics(t)
 	meter.Reset()
 	feed.AwaitProgress(t, 2*tenMegabytes().Limit)
 	feed.Stop(t)
-	after, all := readMetrics(t, proxy), float64(meter.Writes().Total())
-	grown := func(metric string) float64 { return after.sum(t, metric) - before.sum(t, metric) }
+	after, all := proxy.Metrics(t), float64(meter.Writes().Total())
+	grown := func(metric string) float64 { return after.Sum(t, metric) - before.Sum(t, metric) }
 	agree(t, "saved", grown("cross_zone_avoided_bytes_total"), all*2/3, all)
 	agree(t, "remaining", grown("cross_zone_remaining_bytes_total"), crossings(meter.Writes(), home, home), all)
 }

@@ -1,0 +1,58 @@
+package harness
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Metrics is the text of a proxy's /metrics, or of several joined.
+type Metrics string
+
+// Metrics scrapes the proxy.
+func (p *Proxy) Metrics(t testing.TB) Metrics {
+	t.Helper()
+	text, err := p.Get(t.Context(), "/metrics")
+	Must(t, "scraping", err)
+	return Metrics(text)
+}
+
+// Label is one condition for Sum.
+func Label[T ~string](name string, value T) string { return name + "=" + strconv.Quote(string(value)) }
+
+// Sum adds the series of a metric, named without its prefix, that have all of these labels.
+func (m Metrics) Sum(t testing.TB, metric string, labels ...string) (sum float64) {
+	t.Helper()
+series:
+	for line := range strings.Lines(string(m)) {
+		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if bare, _, _ := strings.Cut(name, "{"); bare != "zoneproxy_"+metric {
+			continue
+		}
+		for _, label := range labels {
+			if !strings.Contains(name, label) {
+				continue series
+			}
+		}
+		value, err := strconv.ParseFloat(text, 64)
+		Must(t, "reading "+name, err)
+		sum += value
+	}
+	return sum
+}
+
+// Saving is the bytes saved, net, as the manual says to work it out.
+func (m Metrics) Saving(t testing.TB) float64 {
+	t.Helper()
+	return m.Sum(t, "cross_zone_avoided_bytes_total") - m.Sum(t, "cross_zone_remaining_bytes_total", Label("reason", "wrong_zone_proxy"))
+}
+
+// LinesWith returns the lines that hold the text.
+func (m Metrics) LinesWith(text string) (lines string) {
+	for line := range strings.Lines(string(m)) {
+		if strings.Contains(line, text) {
+			lines += line
+		}
+	}
+	return lines
+}
