@@ -29,6 +29,7 @@ type Client struct {
 	ReadCommitted   bool
 	MetadataMaxAge  time.Duration // 0 for the library's default
 	TransactionalID string
+	NoAcks          bool       // acks=0, for Java, franz-go and librdkafka: a record counts as acknowledged once it is sent
 	Properties      Properties // in the library's own names, for drivers that run a process
 
 	Prefix []string // of the command line, for drivers that run a process
@@ -109,6 +110,14 @@ func (c Client) CommonProperties(extra Properties) Properties {
 		properties["metadata.max.age.ms"] = strconv.FormatInt(c.MetadataMaxAge.Milliseconds(), 10)
 	}
 	return properties.With(extra).With(c.Properties)
+}
+
+// acksProperties make a producer of Java or librdkafka idempotent, unless it is to have no acks.
+func (c Client) acksProperties() Properties {
+	if c.NoAcks {
+		return Properties{"enable.idempotence": "false", "acks": "0"}
+	}
+	return Properties{"enable.idempotence": "true", "acks": "all"}
 }
 
 // IsolationLevel is the value of isolation.level.

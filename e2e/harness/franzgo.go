@@ -79,6 +79,9 @@ func (f FranzGo) Producer(t testing.TB, c Client) ProduceFunc {
 		kgo.DefaultProduceTopic(c.Topic), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.RecordPartitioner(askedOrDefault{kgo.UniformBytesPartitioner(64<<10, true, true, nil)}),
 	}
+	if c.NoAcks {
+		options = append(options, kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.NoAck()))
+	}
 	if c.TransactionalID != "" {
 		options = append(options, kgo.TransactionalID(c.TransactionalID))
 	}

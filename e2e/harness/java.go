@@ -71,7 +71,7 @@ func (j Java) Consumer(t testing.TB, c Client) ConsumeFunc {
 
 // Producer implements Producer.
 func (j Java) Producer(t testing.TB, c Client) ProduceFunc {
-	properties := Properties{"enable.idempotence": "true", "acks": "all"}
+	properties := c.acksProperties()
 	if c.TransactionalID != "" {
 		properties["transactional.id"] = c.TransactionalID
 	}

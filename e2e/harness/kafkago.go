@@ -12,12 +12,15 @@ import (
 
 // KafkaGo drives github.com/segmentio/kafka-go's Reader and Writer. It has no rack, idempotence or
 // transactions. A client without a group gets one of its own.
-type KafkaGo struct{}
+type KafkaGo struct {
+	// OnError, if set, hears of each read or write that fails, which is then tried again.
+	OnError func(error)
+}
 
 func (KafkaGo) String() string { return "kafka-go" }
 
 // Consumer implements Consumer.
-func (KafkaGo) Consumer(_ testing.TB, c Client) ConsumeFunc {
+func (k KafkaGo) Consumer(_ testing.TB, c Client) ConsumeFunc {
 	config := kafka.ReaderConfig{
 		Brokers: c.seeds(), Topic: c.Topic, GroupID: cmp.Or(c.Group, c.ID), CommitInterval: time.Second,
 		Dialer: &kafka.Dialer{ClientID: c.ID, DialFunc: c.Dial.or(c.Zone.Dialer())},
@@ -26,6 +29,9 @@ func (KafkaGo) Consumer(_ testing.TB, c Client) ConsumeFunc {
 		reader := kafka.NewReader(config)
 		for {
 			m, err := reader.ReadMessage(ctx)
+			if k.retries(ctx, err) {
+				continue
+			}
 			if err != nil {
 				return errors.Join(err, reader.Close())
 			}
@@ -35,7 +41,7 @@ func (KafkaGo) Consumer(_ testing.TB, c Client) ConsumeFunc {
 }
 
 // Producer implements Producer.
-func (KafkaGo) Producer(_ testing.TB, c Client) ProduceFunc {
+func (k KafkaGo) Producer(_ testing.TB, c Client) ProduceFunc {
 	transport := &kafka.Transport{ClientID: c.ID, Dial: c.Dial.or(c.Zone.Dialer())}
 	fallback := &kafka.RoundRobin{}
 	writer := &kafka.Writer{
@@ -56,7 +62,7 @@ func (KafkaGo) Producer(_ testing.TB, c Client) ProduceFunc {
 			for _, m := range batch.Messages {
 				messages = append(messages, kafka.Message{Partition: int(m.Partition), Key: m.key(), Value: []byte(m.Value)})
 			}
-			if err := writer.WriteMessages(ctx, messages...); err != nil {
+			if err := k.write(ctx, writer, messages); err != nil {
 				return err
 			}
 			for _, m := range batch.Messages {
@@ -65,6 +71,35 @@ func (KafkaGo) Producer(_ testing.TB, c Client) ProduceFunc {
 		}
 		return nil
 	}
+}
+
+func (k KafkaGo) write(ctx context.Context, writer *kafka.Writer, messages []kafka.Message) error {
+	for {
+		err := writer.WriteMessages(ctx, messages...)
+		if !k.retries(ctx, err) {
+			return err
+		}
+		var each kafka.WriteErrors
+		if errors.As(err, &each) {
+			var failed []kafka.Message
+			for i, m := range messages {
+				if each[i] != nil {
+					failed = append(failed, m)
+				}
+			}
+			messages = failed
+		}
+	}
+}
+
+// retries reports an error, and waits a little, if the call is to be made again.
+func (k KafkaGo) retries(ctx context.Context, err error) bool {
+	if err == nil || k.OnError == nil || ctx.Err() != nil {
+		return false
+	}
+	k.OnError(err)
+	time.Sleep(100 * time.Millisecond)
+	return true
 }
 
 func (m Message) key() []byte {

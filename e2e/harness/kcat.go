@@ -68,7 +68,7 @@ func (k Kcat) Consumer(t testing.TB, c Client) ConsumeFunc {
 
 // Producer implements Producer.
 func (k Kcat) Producer(t testing.TB, c Client) ProduceFunc {
-	command := k.Command(t, c, Properties{"enable.idempotence": "true"}, "-P", "-E", "-t", c.Topic, "-K", " ")
+	command := k.Command(t, c, c.acksProperties(), "-P", "-E", "-t", c.Topic, "-K", " ")
 	return func(ctx context.Context, batches <-chan Batch, acknowledged func(string)) error {
 		sent := make(chan []string, 1)
 		sent <- nil

@@ -99,7 +99,7 @@ func (k ConfluentKafka) Consumer(t testing.TB, c Client) ConsumeFunc {
 
 // Producer implements Producer.
 func (k ConfluentKafka) Producer(t testing.TB, c Client) ProduceFunc {
-	return k.script().producer(t, c, Properties{"enable.idempotence": "true"})
+	return k.script().producer(t, c, c.acksProperties())
 }
 
 // KafkaPython drives kafka-python.
