@@ -6,11 +6,13 @@ import (
 	"time"
 )
 
-// The Fetch versions that the walkers know. Older ones have no rack, no hints
-// and no broker endpoints, so there is nothing to walk them for.
+// The Fetch versions that the walkers know.
 const (
-	MinFetchVersion = 11
-	MaxFetchVersion = 18
+	// MinFetchVersion is the oldest that Kafka 4 serves.
+	MinFetchVersion = 4
+	// FetchHintsVersion is the first with a rack and hints.
+	FetchHintsVersion = 11
+	MaxFetchVersion   = 18
 	// FetchEndpointsVersion is the first whose response can name brokers' addresses.
 	// Kafka does so from v16, but brokers and clients built on kmsg use the tag wherever tags exist.
 	FetchEndpointsVersion = 12
@@ -42,18 +44,28 @@ func (s *Stream) FetchRequestHead(version int16) (r FetchRequest) {
 	r.waitAt = s.offset()
 	r.MaxWait = time.Duration(s.int32()) * time.Millisecond
 	r.MinBytes = s.int32()
-	s.bytes(9) // max bytes, isolation, session id
-	r.epochAt = s.offset()
-	r.SessionEpoch = s.int32()
+	s.bytes(5) // max bytes, isolation
+	if version >= 7 {
+		s.bytes(4) // session id
+		r.epochAt = s.offset()
+		r.SessionEpoch = s.int32()
+	}
 	return r
 }
 
 // FetchRequestRest holds the rest of the request, and completes r. It calls back for
 // each topic, and then for each partition that the request reads or forgets of it.
-// A partition for which reads gives true gets a leader epoch that no broker has
+// From v9, a partition for which reads gives true gets a leader epoch that no broker has
 // reached, and so is answered at once with UNKNOWN_LEADER_EPOCH.
 func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func(index int32, offset int64) bool, forgets func(index int32)) {
-	version, flexible, partitionBytes := r.version, r.version >= 12, 28
+	version, flexible, offsetAt := r.version, r.version >= 12, 4
+	if version >= 9 {
+		offsetAt += 4 // leader epoch
+	}
+	partitionBytes := offsetAt + 12 // offset, max bytes
+	if version >= 5 {
+		partitionBytes += 8 // log start
+	}
 	if flexible {
 		partitionBytes += 4 // last fetched epoch
 	}
@@ -62,14 +74,18 @@ func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func
 			topic(t)
 		}
 		for partitions := s.length(flexible); s.more(&partitions); {
-			if p := s.bytes(partitionBytes); p != nil && reads(int32(binary.BigEndian.Uint32(p)), int64(binary.BigEndian.Uint64(p[8:]))) {
+			if p := s.bytes(partitionBytes); p != nil && reads(int32(binary.BigEndian.Uint32(p)), int64(binary.BigEndian.Uint64(p[offsetAt:]))) && version >= 9 {
 				binary.BigEndian.PutUint32(p[4:], math.MaxInt32)
 			}
 			s.Tags(flexible)
 		}
 		s.Tags(flexible)
 	}
-	for forgotten := s.length(flexible); s.more(&forgotten); {
+	forgotten := 0
+	if version >= 7 {
+		forgotten = s.length(flexible)
+	}
+	for s.more(&forgotten) {
 		if t := s.topic(version >= 13, flexible); s.err == nil {
 			topic(t)
 		}
@@ -80,9 +96,11 @@ func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func
 		}
 		s.Tags(flexible)
 	}
-	r.RackAt.From = s.offset()
-	r.Rack = s.string(flexible)
-	r.RackAt.To = s.offset()
+	if version >= FetchHintsVersion {
+		r.RackAt.From = s.offset()
+		r.Rack = s.string(flexible)
+		r.RackAt.To = s.offset()
+	}
 	if flexible {
 		for tags := s.uvarint(); s.more(&tags); {
 			const replicaStateTag = 1
@@ -125,43 +143,52 @@ type FetchPartition struct {
 func (s *Stream) FetchResponseHead(version int16) (throttled bool) {
 	s.Tags(version >= 12)
 	throttled = s.int32() > 0
-	s.bytes(6) // error, session id
+	if version >= 7 {
+		s.bytes(6) // error, session id
+	}
 	return throttled
 }
 
 // FetchResponseRest passes the rest of the response. It calls back for each topic and then for
 // each of its partitions, and writes the answer that partition gives. Broker endpoints are blanked.
 func (s *Stream) FetchResponseRest(version int16, topic func(Topic), partition func(FetchPartition) FetchAnswer) {
-	flexible := version >= 12
+	flexible, hints, headBytes := version >= 12, version >= FetchHintsVersion, 22 // index, error, watermarks
+	if version >= 5 {
+		headBytes += 8 // log start
+	}
 	for topics := s.length(flexible); s.more(&topics); {
 		if t := s.topic(version >= 13, flexible); s.err == nil {
 			topic(t)
 		}
 		for partitions := s.length(flexible); s.more(&partitions); {
 			indexAt := s.offset()
-			s.bytes(30) // index, error, watermarks
+			s.bytes(headBytes)
 			for aborted := s.length(flexible); s.more(&aborted); {
 				s.bytes(16)
 				s.Tags(flexible)
 			}
-			preferredAt := s.offset()
-			s.bytes(4)
+			preferredAt, preferred := s.offset(), int32(-1)
+			if hints {
+				preferred = s.int32()
+			}
 			recordBytes := s.length(flexible)
 			if s.err != nil {
 				return
 			}
-			head, preferred := s.Held()[indexAt:], s.Held()[preferredAt:]
+			head := s.Held()[indexAt:]
 			answer := partition(FetchPartition{
 				Index: int32(binary.BigEndian.Uint32(head)), RecordBytes: recordBytes,
 				FetchAnswer: FetchAnswer{
-					Error: int16(binary.BigEndian.Uint16(head[4:])), Preferred: int32(binary.BigEndian.Uint32(preferred)),
+					Error: int16(binary.BigEndian.Uint16(head[4:])), Preferred: preferred,
 					HighWatermark: int64(binary.BigEndian.Uint64(head[6:])), LastStable: int64(binary.BigEndian.Uint64(head[14:])),
 				},
 			})
 			binary.BigEndian.PutUint16(head[4:], uint16(answer.Error))
 			binary.BigEndian.PutUint64(head[6:], uint64(answer.HighWatermark))
 			binary.BigEndian.PutUint64(head[14:], uint64(answer.LastStable))
-			binary.BigEndian.PutUint32(preferred, uint32(answer.Preferred))
+			if hints {
+				binary.BigEndian.PutUint32(s.Held()[preferredAt:], uint32(answer.Preferred))
+			}
 			s.Pass(recordBytes)
 			s.Tags(flexible)
 		}

@@ -75,6 +75,15 @@ func TestProduceResponseAgreesWithKmsg(t *testing.T) {
 
 func TestFetchRequestAgreesWithKmsg(t *testing.T) {
 	everyVersion(t, MinFetchVersion, MaxFetchVersion, kmsg.NewPtrFetchRequest, func(t *testing.T, rng *rand.Rand, req *kmsg.FetchRequest) {
+		// What this version has no field for is lost on the way.
+		sent := kmsg.FetchRequest{Version: req.Version}
+		if err := sent.ReadFrom(req.AppendTo(nil)); err != nil {
+			t.Fatal(err)
+		}
+		req.ForgottenTopics, req.Rack = sent.ForgottenTopics, sent.Rack
+		if req.Version < 7 {
+			req.SessionEpoch = 0
+		}
 		replica := req.ReplicaID
 		if req.Version >= 15 {
 			replica = req.ReplicaState.ID
@@ -118,9 +127,15 @@ func TestFetchRequestAgreesWithKmsg(t *testing.T) {
 				func(index int32) { seen = append(seen, fmt.Sprint("forgets", index)) })
 			requireSeen(t, append(seen, fmt.Sprint(fetch.FromReplica, fetch.MaxWait.Milliseconds(), fetch.MinBytes, fetch.SessionEpoch, string(fetch.Rack))), want)
 			s.Emit([]byte("first"))
-			s.SpoilSession(fetch)
+			if r.Version >= 7 {
+				s.SpoilSession(fetch)
+			}
 			s.SetMaxWait(fetch, 2*time.Second)
-			s.PassEdited(Edit{r.ClientID, AppendString(nil, "longer id", false)}, Edit{}, Edit{fetch.RackAt, AppendString(nil, req.Rack, req.IsFlexible())})
+			var rack Edit
+			if r.Version >= FetchHintsVersion {
+				rack = Edit{fetch.RackAt, AppendString(nil, req.Rack, req.IsFlexible())}
+			}
+			s.PassEdited(Edit{r.ClientID, AppendString(nil, "longer id", false)}, Edit{}, rack)
 		})
 	})
 }
@@ -171,6 +186,9 @@ func TestFetchResponseAgreesWithKmsg(t *testing.T) {
 			want = append(want, named(resp.Version, topic.Topic, topic.TopicID))
 			for i := range topic.Partitions {
 				p := &topic.Partitions[i]
+				if resp.Version < FetchHintsVersion {
+					p.PreferredReadReplica = -1
+				}
 				want = append(want, fmt.Sprint(FetchPartition{p.Partition, FetchAnswer{p.ErrorCode, p.PreferredReadReplica, p.HighWatermark, p.LastStableOffset}, len(p.RecordBatches)}))
 				p.ErrorCode, p.PreferredReadReplica = ^p.ErrorCode, ^p.PreferredReadReplica
 				p.HighWatermark, p.LastStableOffset = ^p.HighWatermark, ^p.LastStableOffset
