@@ -140,3 +140,34 @@ func TestABootstrapConnectionEndsOnceItHasGivenNoLeaders(t *testing.T) {
 	c.wantClosed()
 	f.wantCloses(proxy.CloseBypass, 1)
 }
+
+func TestALateAutoMQBrokerResetsNoConsumer(t *testing.T) {
+	t.Parallel()
+	const logStart = 50
+	for _, version := range []int16{4, 10, 12, 13} {
+		brokers, f := startAutoMQ(t, rulesUnset, routing.Steer)
+		brokers.on(func(c *call) bool {
+			switch c.key {
+			case kmsg.Fetch:
+				resp := fetched(version, nil)
+				resp.Topics[0].Partitions[0].ErrorCode = kerr.OffsetOutOfRange.Code
+				c.reply(resp)
+			case kmsg.ListOffsets:
+				c.reply(&kmsg.ListOffsetsResponse{Topics: []kmsg.ListOffsetsResponseTopic{{
+					Topic: topicName, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: logStart}},
+				}}})
+			default:
+				return false
+			}
+			return true
+		})
+		c, req := f.warm().broker(1), fetch(version)
+		for offset, want := range map[int64]int16{logStart + 1: 0, logStart - 1: kerr.OffsetOutOfRange.Code} {
+			req.Topics[0].Partitions[0].FetchOffset = offset
+			equal(t, fmt.Sprint("v", version, ": the first error at ", offset), c.fetch(req).ErrorCode, 0)
+			equal(t, fmt.Sprint("v", version, ": the second error at ", offset), c.fetch(req).ErrorCode, want)
+		}
+		equal(t, "questions", len(brokers.seen(kmsg.ListOffsets)), 2)
+		f.wantNoFailure()
+	}
+}

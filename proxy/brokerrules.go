@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"strconv"
 	"time"
 
@@ -72,14 +71,8 @@ func (c *conn) askBrokerRules(r *request) error {
 
 func (c *conn) describeBrokerRules(who *identity) (*kmsg.DescribeConfigsResponse, error) {
 	s := c.server
-	// The timeout must not count the requests that are ahead.
-	if _, err := c.settle(); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, s.cfg.Limits.HandshakeTimeout)
-	defer cancel()
 	if len(s.topology.Brokers().All()) == 0 {
-		listed, err := c.metadataRequest(nil, metadataWithRacks).RequestWith(ctx, c)
+		listed, err := c.metadataRequest(nil, metadataWithRacks).RequestWith(s.ctx, inTurn{c})
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +87,7 @@ func (c *conn) describeBrokerRules(who *identity) (*kmsg.DescribeConfigsResponse
 			})
 		}
 	}
-	return req.RequestWith(ctx, c)
+	return req.RequestWith(s.ctx, inTurn{c})
 }
 
 func readBrokerRules(resp *kmsg.DescribeConfigsResponse) brokerRules {

@@ -63,6 +63,7 @@ type conn struct {
 	detaching  bool
 	inFlight   inFlight
 	consumer   *routing.Consumer
+	lag        *routing.Lag
 	ledger     ledger
 	watch      watch
 	running    int8

@@ -9,11 +9,17 @@ const (
 	listOffsetsVersion = 1
 	// anyReplica as the replica id lets a follower answer ListOffsets, with its log end.
 	anyReplica = -2
+	// These timestamps stand for the ends of a log.
+	atLogEnd, atLogStart = -1, -2
 )
 
-func latestOffsetOf(index int32) kmsg.ListOffsetsRequestTopicPartition {
-	const latest = -1
-	return kmsg.ListOffsetsRequestTopicPartition{Partition: index, CurrentLeaderEpoch: -1, Timestamp: latest}
+// offsetsOf asks about a topic's partitions at a timestamp.
+func offsetsOf(name string, indexes []int32, timestamp int64) kmsg.ListOffsetsRequestTopic {
+	topic := kmsg.ListOffsetsRequestTopic{Topic: name}
+	for _, index := range indexes {
+		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: index, CurrentLeaderEpoch: -1, Timestamp: timestamp})
+	}
+	return topic
 }
 
 // askEnds slips a ListOffsets in ahead of the client's Fetch, for the partitions
@@ -32,11 +38,7 @@ func (c *conn) askEnds(awaitRefresh bool) error {
 	c.mu.Unlock()
 	req := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: anyReplica}
 	for name, indexes := range wanted {
-		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
-		for _, index := range indexes {
-			topic.Partitions = append(topic.Partitions, latestOffsetOf(index))
-		}
-		req.Topics = append(req.Topics, topic)
+		req.Topics = append(req.Topics, offsetsOf(name, indexes, atLogEnd))
 	}
 	if len(req.Topics) > 0 {
 		c.inject(req, learned)

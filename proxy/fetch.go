@@ -7,6 +7,11 @@ import (
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
+// walksFetch leaves out the versions with no rack and no hints, unless they may need cover for a late broker.
+func (c *conn) walksFetch(version int16) bool {
+	return version >= wire.FetchHintsVersion || version >= wire.MinFetchVersion && c.server.cfg.Backend.LateReads
+}
+
 func (c *conn) relayFetch(r *request) error {
 	c.note(r.who, consumes)
 	if r.who.Mode == routing.Bypass {
@@ -16,7 +21,7 @@ func (c *conn) relayFetch(r *request) error {
 	if c.stray.due.Load() {
 		c.checkStray(r.who, from.FetchFirstPartition(r.Version))
 	}
-	if r.Version < wire.MinFetchVersion {
+	if !c.walksFetch(r.Version) {
 		c.forward(r, relayed)
 		return nil
 	}
@@ -24,7 +29,11 @@ func (c *conn) relayFetch(r *request) error {
 		return from.Err()
 	}
 	fetch, plan, f := c.planFetch(r)
-	time.Sleep(plan.Pause)
+	if time.Sleep(plan.Pause); f == maybeLate {
+		if err := c.awaitLag(); err != nil {
+			return err
+		}
+	}
 	if len(plan.Refresh) > 0 {
 		version := int16(metadataWithFetch11)
 		if r.Version >= 13 {
@@ -75,12 +84,19 @@ func (c *conn) planFetch(r *request) (fetch wire.FetchRequest, plan routing.Fetc
 	if tags := r.who.tags; tags != nil && len(fetch.Rack) > 0 && r.who.Mode == routing.Steer {
 		plan.Rack, plan.SetRack = tags.Name, true
 	}
+	if c.lag != nil && r.who.tags != nil {
+		return fetch, plan, maybeLate
+	}
 	return fetch, plan, relayed
 }
 
 // walkFetch holds the request, and shows it to the consumer if there is one.
 func (c *conn) walkFetch(version int16, now time.Time) wire.FetchRequest {
 	fetch, consumer := c.fromClient.FetchRequestHead(version), c.consumer
+	if c.server.cfg.Backend.LateReads {
+		c.walkLaggingFetch(&fetch)
+		return fetch
+	}
 	if consumer == nil {
 		c.fromClient.FetchRequestRest(&fetch, func(wire.Topic) {}, func(int32, int64) bool { return false }, func(int32) {})
 		return fetch

@@ -17,6 +17,8 @@ func (c *conn) relayFetchResponse(p *pending) error {
 	switch {
 	case p.fate == steered && c.who.Load().Broker.ID != routing.NoBrokerID:
 		return c.steerFetchResponse(p)
+	case p.fate == maybeLate:
+		c.coverLag(p)
 	case p.version >= wire.FetchEndpointsVersion:
 		from.FetchResponseHead(p.version)
 		from.FetchResponseRest(p.version, func(wire.Topic) {}, func(p wire.FetchPartition) wire.FetchAnswer { return p.FetchAnswer })

@@ -16,6 +16,8 @@ const (
 	relayed fate = iota
 	// steered: a consumer's Fetch.
 	steered
+	// maybeLate: a consumer's Fetch at a broker that may be behind the one that it came from.
+	maybeLate
 	// forProducer: Metadata in which a keyless topic's leaders may be hidden.
 	forProducer
 	// forLeaver: Metadata in bypass, whose leaders may be wrong for a client that dials them.
@@ -179,4 +181,17 @@ func (c *conn) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, er
 	}
 	resp, _, err := decodeResponse(frame, req.Key(), req.GetVersion())
 	return resp, err
+}
+
+// inTurn is a kmsg.Requestor like conn, for a connection that is in use. Its timeout
+// starts once the requests ahead have been answered, which may rightly take minutes.
+type inTurn struct{ *conn }
+
+func (t inTurn) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	if _, err := t.settle(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.server.cfg.Limits.HandshakeTimeout)
+	defer cancel()
+	return t.conn.Request(ctx, req)
 }

@@ -181,17 +181,17 @@ func (s *Server) tryAt(ctx context.Context, broker kmsg.Requestor, id int32, top
 	req, ids := kmsg.NewPtrListOffsetsRequest(), map[string][16]byte{}
 	req.Version = listOffsetsVersion
 	for _, t := range topics {
-		asked := kmsg.ListOffsetsRequestTopic{Topic: t.name}
+		var asked []int32
 		for _, p := range t.partitions {
-			if id != routing.NoBrokerID && *p.leader != id && len(asked.Partitions) < trialPartitions {
-				asked.Partitions = append(asked.Partitions, latestOffsetOf(p.index))
+			if id != routing.NoBrokerID && *p.leader != id && len(asked) < trialPartitions {
+				asked = append(asked, p.index)
 			}
 		}
-		if len(asked.Partitions) == 0 {
+		if len(asked) == 0 {
 			untried = append(untried, t)
 			continue
 		}
-		req.Topics, ids[t.name] = append(req.Topics, asked), t.id
+		req.Topics, ids[t.name] = append(req.Topics, offsetsOf(t.name, asked, atLogEnd)), t.id
 	}
 	if len(req.Topics) == 0 {
 		return untried, nil

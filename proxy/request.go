@@ -157,7 +157,7 @@ func (c *conn) permit(r *request) error {
 		return failf(CauseForbidden, "%s is for controllers, which the proxy does not front", key.Name())
 	case r.Version > maxParsedVersion(key):
 		return failf(CauseBadRequest, "%s v%d is newer than the proxy offered in ApiVersions", key.Name(), r.Version)
-	case key == kmsg.Fetch && r.Version >= wire.MinFetchVersion && r.size > c.server.cfg.Limits.DecodedBytes:
+	case key == kmsg.Fetch && c.walksFetch(r.Version) && r.size > c.server.cfg.Limits.DecodedBytes:
 		return failf(CauseDecodeLimit, "a Fetch request has %d bytes, and max-decoded-bytes allows %d", r.size, c.server.cfg.Limits.DecodedBytes)
 	case r.who.StandIn && key != kmsg.Fetch && key != kmsg.Metadata && !precedesLogin(key):
 		return closure{CloseStandInEnded}

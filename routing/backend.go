@@ -38,6 +38,8 @@ type Backend struct {
 	TrimsTag bool
 	// NoFollowers is set if no topic has followers to read from.
 	NoFollowers bool
+	// LateReads is set if the leader that a zone is shown may serve a late copy of the log.
+	LateReads bool
 	// AnyBroker is set if any broker serves any request. Their racks may be made up.
 	AnyBroker bool
 	// Leaderless is set if the proxy, not the broker, must pick local leaders.
@@ -52,6 +54,7 @@ var backends = []Backend{
 		Tagged:      []int16{keyMetadata, keyProduce, keyFetch},
 		Reserved:    NewPatterns("__admin_client", "__automq_client_*"),
 		EmptyID:     "github.com/segmentio/kafka-go",
+		LateReads:   true,
 		NoFollowers: true,
 	},
 	{

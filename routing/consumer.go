@@ -11,6 +11,7 @@ import (
 const (
 	maxTopicsPerConsumer     = 20_000
 	maxPartitionsPerConsumer = 200_000
+	maxTopicNameBytes        = 249
 )
 
 // Situation is what steering must know of one connection.
@@ -169,7 +170,6 @@ func (c *Consumer) Topic(name []byte, id [16]byte, now time.Time) *FetchedTopic 
 }
 
 func (c *Consumer) addTopic(name []byte, id [16]byte) *FetchedTopic {
-	const maxTopicNameBytes = 249
 	key := TopicKey{Name: string(name), ID: id}
 	if len(c.topics) == maxTopicsPerConsumer || len(name) > maxTopicNameBytes || key == (TopicKey{}) {
 		return nil
