@@ -123,3 +123,16 @@ func TestBrokersResetReachesTheClientAsOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAProducerThatNeverReadsLearnsOfADrainFromItsNextWrite(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t)
+	c := f.broker(0)
+	c.send(produce(0, nil))
+	brokers.last(kmsg.Produce)
+	must(t, f.Drain(t.Context()))
+	frame, _ := c.frame(produce(0, nil))
+	if _, err := c.Write(frame); !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the write gave %v, so the client would not send it again", err)
+	}
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/socket"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/library"
@@ -95,6 +96,10 @@ func (c *conn) sweep(now time.Time) error {
 	}
 	// While the broker is slow, writes from before the goodbye may still be unread.
 	if wait, _ := c.fromClient.Waiting(); w.grace.sample(c.drain.saidGoodbye && !w.requestsEnded && wait != wire.WaitSink, 0) > goodbyeGrace {
+		if who := c.who.Load(); who != nil && who.client.does(producesBlind) {
+			// It may never read, and after a clean close its next write would seem to succeed.
+			socket.ResetOnClose(c.accepted)
+		}
 		// Unlike an abort, this lets all that was read be delivered.
 		go func() { _ = c.client.Close() }()
 	}
