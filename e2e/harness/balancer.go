@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const firstBrokerPort = 19000 // of the proxy's default --broker-ports
@@ -64,7 +66,8 @@ func (b *balancer) serve(client *net.TCPConn, port int) {
 }
 
 // join relays both ways, carrying each half-close through, until both have ended.
-func join(a, b *net.TCPConn) {
+// Like a balancer that forwards packets, it passes on at once a reset that follows the replica's half-close.
+func join(client, replica *net.TCPConn) {
 	relay := func(dst, src *net.TCPConn) {
 		_, _ = io.Copy(dst, src) // an error ends the direction as a close does
 		_ = dst.CloseWrite()
@@ -72,8 +75,27 @@ func join(a, b *net.TCPConn) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		relay(a, b)
+		relay(replica, client)
 	}()
-	relay(b, a)
-	<-done
+	relay(client, replica)
+	for !wasReset(replica) {
+		select {
+		case <-done:
+			return
+		case <-time.After(time.Millisecond):
+		}
+	}
+	_ = client.SetLinger(0) // fails only if it is closed already
+}
+
+// wasReset asks the kernel, since reading shows nothing more after a half-close.
+func wasReset(conn *net.TCPConn) (reset bool) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		// Control fails only on a closed socket.
+		_ = raw.Control(func(fd uintptr) {
+			pending, err := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_ERROR)
+			reset = err == nil && pending != 0
+		})
+	}
+	return reset
 }
