@@ -16,7 +16,10 @@ func TestSimulated(t *testing.T) {
 	parallel(t, "inkless", func(t *testing.T) { testInkless(t, startSimulator(t, storage, inklessRules{})) })
 	parallel(t, "leaderless", func(t *testing.T) {
 		b := backend{Cluster: startSimulator(t, storage, leaderless{}), name: "leaderless"}
-		t.Run("cases", func(t *testing.T) { parallel(t, "a reload spares the coordinator", b.reloadSparesTheCoordinator) })
+		t.Run("cases", func(t *testing.T) {
+			parallel(t, "clients are local", b.clientsAreLocal)
+			parallel(t, "a reload spares the coordinator", b.reloadSparesTheCoordinator)
+		})
 		t.Run("fleet", b.fleetStaysLocalAndWhole)
 		t.Run("outage", func(t *testing.T) { b.outage(t, b.producersComeHome) })
 	})
@@ -70,8 +73,8 @@ func testInkless(t *testing.T, cluster *harness.Cluster) {
 		parallel(t, "classic topics beside diskless", b.classicBesideDiskless)
 		parallel(t, "leaderless mode changes nothing", b.leaderlessChangesNothing)
 		parallel(t, "a reload spares the coordinator", b.reloadSparesTheCoordinator)
+		parallel(t, "managed replicas", managed.clientsAreLocal)
 	})
-	t.Run("managed replicas", managed.clientsAreLocal)
 	t.Run("fleet", b.fleetStaysLocalAndWhole)
 	t.Run("outage", func(t *testing.T) { b.outage(t, b.producersComeHome) })
 }

@@ -52,16 +52,23 @@ func (w blindWriters) lostSince(t *testing.T, from mark) (lost map[string]int, n
 	t.Helper()
 	awaitProgress(t, w.writers...)
 	now = w.mark()
-	awaitArrivals(func() (count int) {
+	awaitArrivals(func() int {
 		lost = map[string]int{}
 		for i, each := range w.writers {
 			if n := len(missing(each.Feed, each.Acknowledged()[from[i]:now[i]], w.stored.Records())); n > 0 {
-				lost[each.name], count = n, count+n
+				lost[each.name] = n
 			}
 		}
-		return count
+		return total(lost)
 	})
 	return lost, now
+}
+
+func total(counts map[string]int) (sum int) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
 }
 
 // awaitArrivals waits until nothing is missing, or what is missing has stayed so for long enough to be called lost.

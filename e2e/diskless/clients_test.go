@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
 
@@ -17,7 +19,9 @@ type library interface {
 
 // libraries leaves out, under -short, those that need a process for each client.
 func libraries(t *testing.T) []library {
-	inProcess := []library{harness.FranzGo{}, harness.Sarama{}, patientKafkaGo(t)}
+	// Two of them hand their callers errors whenever a broker stops, with or without a proxy.
+	logError := func(err error) { t.Logf("%.160v", err) }
+	inProcess := []library{harness.FranzGo{}, harness.Sarama{OnError: logError}, harness.KafkaGo{OnError: logError}}
 	if testing.Short() {
 		return inProcess
 	}
@@ -30,11 +34,6 @@ func blindLibraries() []library {
 		return []library{harness.FranzGo{}}
 	}
 	return []library{harness.FranzGo{}, harness.Java{}, harness.ConfluentKafka{}}
-}
-
-// patientKafkaGo carries on after the errors that the library hands its caller whenever a broker stops.
-func patientKafkaGo(t *testing.T) harness.KafkaGo {
-	return harness.KafkaGo{OnError: func(err error) { t.Logf("kafka-go: %.200v", err) }}
 }
 
 const keyedBatch = 12
@@ -62,15 +61,15 @@ func (r route) client(driver fmt.Stringer, zone harness.Zone, topic string) harn
 	return c
 }
 
-// A flow is one client's records, as the brokers' taps count them.
+// A flow is one client's writes or reads, requests and responses both, as the brokers' taps count them.
 type flow struct {
 	name, clientID string
 	source         harness.Zone
 	meter          *harness.Meter
-	count          func(*harness.Meter) harness.ByZone
+	key            kmsg.Key
 }
 
-func (f flow) bytes() harness.ByZone { return f.count(f.meter) }
+func (f flow) bytes() harness.ByZone { return f.meter.Traffic(f.key) }
 
 type writer struct {
 	flow
@@ -87,12 +86,12 @@ func (b backend) write(t *testing.T, driver harness.Producer, c harness.Client, 
 	if c.NoAcks {
 		name += " with acks=0"
 	}
-	return writer{flow{name, c.ID, c.Zone, b.Meter(c.ID), (*harness.Meter).Writes}, harness.Produce(t, driver, c, options)}
+	return writer{flow{name, c.ID, c.Zone, b.Meter(c.ID), kmsg.Produce}, harness.Produce(t, driver, c, options)}
 }
 
 func (b backend) read(t *testing.T, driver harness.Consumer, c harness.Client) reader {
 	name := fmt.Sprintf("%s consumer in %s", driver, c.Zone)
-	return reader{flow{name, c.ID, c.Zone, b.Meter(c.ID), (*harness.Meter).Reads}, harness.Consume(t, driver, c)}
+	return reader{flow{name, c.ID, c.Zone, b.Meter(c.ID), kmsg.Fetch}, harness.Consume(t, driver, c)}
 }
 
 // An app is one library's producer and consumer in each of some zones, on a topic of their own.

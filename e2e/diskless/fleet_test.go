@@ -46,33 +46,48 @@ func (b backend) startFleet(t *testing.T) *fleet {
 func (f *fleet) proxies() []*harness.Proxy { return slices.Concat(f.replicas[:]...) }
 
 func (b backend) fleetStaysLocalAndWhole(t *testing.T) {
+	// On a leaderless cluster each replica steers only the clients that it has seen write or read, and may not steer acks=0.
+	steersAll := b.name != "leaderless"
 	f := b.startFleet(t)
-	f.step(t, "start", 0, func(*testing.T) {})
-	f.step(t, "steady", 0, f.steady)
-	f.step(t, "reloads", 0, func(t *testing.T) {
+	f.step(t, "start", unavoidable{}, func(*testing.T) {})
+	if steersAll {
+		f.step(t, "steady", unavoidable{}, f.steady)
+	}
+	f.step(t, "reloads", unavoidable{}, func(t *testing.T) {
 		for _, c := range []config{{mode: "steer", shift: 1}, {mode: "steer"}} {
 			harness.Reload(t, c.String(), f.proxies()...)
-			checkArrival(t, f.proxied.flows(), c, time.Now(), followLimit)
+			if steersAll {
+				checkArrival(t, f.proxied.flows(), c, time.Now(), followLimit)
+			} else {
+				time.Sleep(steadyWindow())
+			}
 		}
 	})
-	f.step(t, "observe", 0, func(t *testing.T) {
+	f.step(t, "observe", unavoidable{}, func(t *testing.T) {
 		for _, mode := range []string{"observe", "steer"} {
 			harness.Reload(t, config{mode: mode}.String(), f.proxies()...)
 			time.Sleep(steadyWindow() / 2)
 		}
 	})
-	f.step(t, "rolling restart", len(f.replicas), f.restartProxies)
-	f.step(t, "broker stop", 1, func(t *testing.T) { f.stopZone(t, stoppedZone) })
-	f.step(t, "broker return", 0, func(t *testing.T) { f.startZone(t, stoppedZone) })
-	f.step(t, "bypass", 1, func(t *testing.T) {
+	f.step(t, "rolling restart", unavoidable{coordinatorDrops: len(f.replicas)}, f.restartProxies)
+	f.step(t, "broker stop", unavoidable{coordinatorDrops: 1, blindLoss: true}, func(t *testing.T) { f.stopZone(t, stoppedZone) })
+	f.step(t, "broker return", unavoidable{}, func(t *testing.T) { f.startZone(t, stoppedZone) })
+	f.step(t, "bypass", unavoidable{coordinatorDrops: 1}, func(t *testing.T) {
 		harness.Reload(t, config{mode: "bypass"}.String(), f.proxies()...)
 		awaitDirect(t, f.proxied.flows())
 	})
 }
 
+// unavoidable is what a disturbance does to clients whatever a proxy does.
+type unavoidable struct {
+	// coordinatorDrops is how often it ends a consumer's connection to its coordinator.
+	coordinatorDrops int
+	// blindLoss is set if the brokers drop writes with acks=0.
+	blindLoss bool
+}
+
 // step disturbs the fleet, and then accounts for every record since the last step.
-// Drops is how often the disturbance cannot but end a consumer's connection to its coordinator.
-func (f *fleet) step(t *testing.T, name string, drops int, disturb func(*testing.T)) {
+func (f *fleet) step(t *testing.T, name string, u unavoidable, disturb func(*testing.T)) {
 	t.Run(name, func(t *testing.T) {
 		disturb(t)
 		slices.Concat(f.proxied, f.direct).catchUp(t)
@@ -81,7 +96,7 @@ func (f *fleet) step(t *testing.T, name string, drops int, disturb func(*testing
 			if got > 0 || control > 0 {
 				t.Logf("%s repeated %d records, and %d directly", a.library, got, control)
 			}
-			if allowed := drops * a.uncommitted(); got > allowed {
+			if allowed := u.coordinatorDrops * a.uncommitted(); got > allowed {
 				t.Errorf("%s may repeat at most %d", a.library, allowed)
 			}
 		}
@@ -89,7 +104,15 @@ func (f *fleet) step(t *testing.T, name string, drops int, disturb func(*testing
 		lost, f.blindMark = f.blind.lostSince(t, f.blindMark)
 		control, f.blindDirectMark = f.blindDirect.lostSince(t, f.blindDirectMark)
 		if len(lost) > 0 || len(control) > 0 {
-			t.Errorf("acks=0 lost %v, and directly %v", lost, control)
+			t.Logf("acks=0 lost %d records, and %d directly:\n%v\n%v", total(lost), total(control), lost, control)
+		}
+		allowed := 0
+		if u.blindLoss {
+			// Twins do not write at the same instants, so one batch of each producer in the zone falls by chance.
+			allowed = total(control) + keyedBatch*len(blindLibraries())
+		}
+		if total(lost) > allowed {
+			t.Errorf("acks=0 may lose at most %d", allowed)
 		}
 	})
 }
@@ -120,13 +143,27 @@ func (f *fleet) saving(t *testing.T) (bytes float64) {
 	return bytes
 }
 
+// sample reads the saving and the flows at one moment: on a busy machine, records may pass between the two.
+func (f *fleet) sample(t *testing.T, flows []flow) (saving float64, moved []harness.ByZone) {
+	harness.Eventually(t, harness.Patience, "the proxies and the brokers are read together", func() error {
+		before := f.saving(t)
+		moved, saving = movedSoFar(flows), f.saving(t)
+		if passed := saving - before; passed > 2*keyedBatch*harness.RecordSize {
+			return fmt.Errorf("%.0f bytes were saved meanwhile", passed)
+		}
+		return nil
+	})
+	return saving, moved
+}
+
 // steady checks the local shares, and the saving against what the twins send across zones.
 func (f *fleet) steady(t *testing.T) {
 	proxied := slices.Concat(f.proxied.flows(), f.blind.flows())
 	twins := slices.Concat(f.direct.flows(), f.blindDirect.flows())
-	before := f.saving(t)
-	moved := measure(slices.Concat(proxied, twins), steadyWindow())
-	claimed := f.saving(t) - before
+	savedBefore, movedBefore := f.sample(t, slices.Concat(proxied, twins))
+	time.Sleep(steadyWindow())
+	savedAfter, movedAfter := f.sample(t, slices.Concat(proxied, twins))
+	claimed, moved := savedAfter-savedBefore, minus(movedAfter, movedBefore)
 	checkLocal(t, proxied, moved)
 
 	var counted, twinsLocal float64

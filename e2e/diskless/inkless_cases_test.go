@@ -80,7 +80,7 @@ func (b backend) suffixedTagIsTrimmed(t *testing.T) {
 	metrics := proxy.Metrics(t)
 	for _, r := range readers[:len(harness.Zones())] {
 		local := metrics.Sum(t, "traffic_bytes_total", harness.Label("client_zone", r.source), harness.Label("broker_zone", r.source), harness.Label("direction", "to_client"))
-		if read := float64(r.bytes().Total()); local < 0.95*read {
+		if read := float64(r.meter.Reads().Total()); local < 0.95*read {
 			t.Errorf("the proxy counts %.0f bytes read within %s, and the brokers %.0f:\n%s", local, r.source, read, metrics.LinesWith("zoneproxy_traffic_bytes_total{"))
 		}
 	}

@@ -21,15 +21,23 @@ func steadyWindow() time.Duration {
 
 // measure gives what each flow moves in the next window.
 func measure(flows []flow, window time.Duration) []harness.ByZone {
-	moved := make([]harness.ByZone, len(flows))
-	for i, f := range flows {
-		moved[i] = f.bytes()
-	}
+	before := movedSoFar(flows)
 	time.Sleep(window)
-	for i, f := range flows {
-		moved[i] = f.bytes().Minus(moved[i])
+	return minus(movedSoFar(flows), before)
+}
+
+func movedSoFar(flows []flow) (moved []harness.ByZone) {
+	for _, f := range flows {
+		moved = append(moved, f.bytes())
 	}
 	return moved
+}
+
+func minus(later, earlier []harness.ByZone) (since []harness.ByZone) {
+	for i := range later {
+		since = append(since, later[i].Minus(earlier[i]))
+	}
+	return since
 }
 
 func isLocal(moved harness.ByZone, zone harness.Zone) bool {
@@ -39,14 +47,14 @@ func isLocal(moved harness.ByZone, zone harness.Zone) bool {
 // checkLocal checks that each flow moved records, in its own zone, and logs the lowest share.
 func checkLocal(t *testing.T, flows []flow, moved []harness.ByZone) {
 	t.Helper()
-	lowest, total := 1.0, int64(0)
+	lowest, bytes := 1.0, int64(0)
 	for i, f := range flows {
 		if !isLocal(moved[i], f.source) {
 			t.Errorf("the %s is %.1f%% local: %v", f.name, 100*moved[i].Share(f.source), moved[i])
 		}
-		lowest, total = min(lowest, moved[i].Share(f.source)), total+moved[i].Total()
+		lowest, bytes = min(lowest, moved[i].Share(f.source)), bytes+moved[i].Total()
 	}
-	t.Logf("%d clients moved %d bytes; the least local was %.2f%%", len(flows), total, 100*lowest)
+	t.Logf("%d clients moved %d bytes; the least local was %.2f%%", len(flows), bytes, 100*lowest)
 }
 
 // checkArrival checks that each flow is local, in the zone that the config gives it, within limit of a change.
@@ -78,6 +86,7 @@ func (b backend) clientsAreLocal(t *testing.T) {
 func (b backend) checkAppsAreLocal(t *testing.T, r route) {
 	all := b.startApps(t, r, harness.Zones()...)
 	all.catchUp(t)
+	checkArrival(t, all.flows(), config{}, time.Now(), followLimit)
 	checkLocal(t, all.flows(), measure(all.flows(), steadyWindow()))
 	all.catchUp(t)
 }

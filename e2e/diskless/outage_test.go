@@ -114,9 +114,6 @@ func (b backend) emptyIDKeepsItsLeaders(t *testing.T) (stopped, returned func())
 			if got > control || failedProxied.Load() > failedDirect.Load() {
 				t.Error("an empty client.id fares worse through the proxy")
 			}
-			for _, w := range writers {
-				w.Stop(t)
-			}
 		})
 	}, func() {}
 }

@@ -177,4 +177,14 @@ func pipeBatches(ctx context.Context, t testing.TB, command Command, batches <-c
 	return command.Run(ctx, t)
 }
 
+// carriesOn reports an error to a driver's OnError, if it has one, and then waits a little.
+func carriesOn(ctx context.Context, onError func(error), err error) bool {
+	if onError == nil || ctx.Err() != nil {
+		return false
+	}
+	onError(err)
+	time.Sleep(100 * time.Millisecond)
+	return true
+}
+
 func (c Client) seeds() []string { return strings.Split(c.Bootstrap, ",") }

@@ -13,7 +13,7 @@ import (
 // KafkaGo drives github.com/segmentio/kafka-go's Reader and Writer. It has no rack, idempotence or
 // transactions. A client without a group gets one of its own.
 type KafkaGo struct {
-	// OnError, if set, hears of each read or write that fails, which is then tried again.
+	// OnError, if set, hears of each read or write that fails, and the driver carries on.
 	OnError func(error)
 }
 
@@ -29,7 +29,7 @@ func (k KafkaGo) Consumer(_ testing.TB, c Client) ConsumeFunc {
 		reader := kafka.NewReader(config)
 		for {
 			m, err := reader.ReadMessage(ctx)
-			if k.retries(ctx, err) {
+			if err != nil && carriesOn(ctx, k.OnError, err) {
 				continue
 			}
 			if err != nil {
@@ -62,44 +62,19 @@ func (k KafkaGo) Producer(_ testing.TB, c Client) ProduceFunc {
 			for _, m := range batch.Messages {
 				messages = append(messages, kafka.Message{Partition: int(m.Partition), Key: m.key(), Value: []byte(m.Value)})
 			}
-			if err := k.write(ctx, writer, messages); err != nil {
+			err := writer.WriteMessages(ctx, messages...)
+			if err != nil && !carriesOn(ctx, k.OnError, err) {
 				return err
 			}
-			for _, m := range batch.Messages {
-				acknowledged(m.Value)
+			var each kafka.WriteErrors
+			for i, m := range batch.Messages {
+				if err == nil || errors.As(err, &each) && each[i] == nil {
+					acknowledged(m.Value)
+				}
 			}
 		}
 		return nil
 	}
-}
-
-func (k KafkaGo) write(ctx context.Context, writer *kafka.Writer, messages []kafka.Message) error {
-	for {
-		err := writer.WriteMessages(ctx, messages...)
-		if !k.retries(ctx, err) {
-			return err
-		}
-		var each kafka.WriteErrors
-		if errors.As(err, &each) {
-			var failed []kafka.Message
-			for i, m := range messages {
-				if each[i] != nil {
-					failed = append(failed, m)
-				}
-			}
-			messages = failed
-		}
-	}
-}
-
-// retries reports an error, and waits a little, if the call is to be made again.
-func (k KafkaGo) retries(ctx context.Context, err error) bool {
-	if err == nil || k.OnError == nil || ctx.Err() != nil {
-		return false
-	}
-	k.OnError(err)
-	time.Sleep(100 * time.Millisecond)
-	return true
 }
 
 func (m Message) key() []byte {

@@ -77,6 +77,11 @@ func (m *Meter) Writes() ByZone {
 	return m.sum(func(t tally) int64 { return t.requestBytes }, kmsg.Produce)
 }
 
+// Traffic counts the bytes of these kinds of request, and of their responses.
+func (m *Meter) Traffic(keys ...kmsg.Key) ByZone {
+	return m.sum(func(t tally) int64 { return t.requestBytes + t.responseBytes }, keys...)
+}
+
 // Requests counts requests of these kinds.
 func (m *Meter) Requests(keys ...kmsg.Key) ByZone {
 	return m.sum(func(t tally) int64 { return t.requests }, keys...)

@@ -2,8 +2,10 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	_ "unsafe" // for go:linkname
@@ -14,6 +16,8 @@ import (
 // Sarama drives github.com/IBM/sarama. Its producer is not transactional.
 type Sarama struct {
 	Configure func(*sarama.Config) // applied last
+	// OnError, if set, hears of each batch with records that fail, and the producer carries on.
+	OnError func(error)
 }
 
 func (Sarama) String() string { return "sarama" }
@@ -127,7 +131,7 @@ func (h saramaHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 // Producer implements Producer.
 func (s Sarama) Producer(t testing.TB, c Client) ProduceFunc {
 	config := s.config(t, c)
-	return func(_ context.Context, batches <-chan Batch, acknowledged func(string)) error {
+	return func(ctx context.Context, batches <-chan Batch, acknowledged func(string)) error {
 		producer, err := sarama.NewSyncProducer(c.seeds(), config)
 		if err != nil {
 			return err
@@ -142,11 +146,14 @@ func (s Sarama) Producer(t testing.TB, c Client) ProduceFunc {
 				}
 				messages = append(messages, message)
 			}
-			if err := producer.SendMessages(messages); err != nil {
+			var failed sarama.ProducerErrors
+			if err := producer.SendMessages(messages); err != nil && (!errors.As(err, &failed) || !carriesOn(ctx, s.OnError, failed[0])) {
 				return err
 			}
-			for _, m := range batch.Messages {
-				acknowledged(m.Value)
+			for i, m := range batch.Messages {
+				if !slices.ContainsFunc(failed, func(e *sarama.ProducerError) bool { return e.Msg == messages[i] }) {
+					acknowledged(m.Value)
+				}
 			}
 		}
 		return nil
