@@ -69,7 +69,7 @@ func testInkless(t *testing.T, cluster *harness.Cluster) {
 	t.Run("cases", func(t *testing.T) {
 		parallel(t, "the brokers alone", func(t *testing.T) { inklessAlone(t, b, managed) })
 		parallel(t, "a tag is readable in any id", b.tagIsReadableInAnyID)
-		parallel(t, "a suffixed tag is trimmed", b.suffixedTagIsTrimmed)
+		parallel(t, "a suffixed tag is trimmed", managed.suffixedTagIsTrimmed)
 		parallel(t, "classic topics beside diskless", b.classicBesideDiskless)
 		parallel(t, "leaderless mode changes nothing", b.leaderlessChangesNothing)
 		parallel(t, "a reload spares the coordinator", b.reloadSparesTheCoordinator)

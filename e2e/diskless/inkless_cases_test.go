@@ -59,6 +59,7 @@ func (b backend) tagIsReadableInAnyID(t *testing.T) {
 }
 
 // suffixedTagIsTrimmed covers Streams and Connect, which add to client.id. Only the tags tell these clients' zones.
+// A proxy that mixes up their leaders takes each for a follower's reader, and sends it away or claims a saving.
 func (b backend) suffixedTagIsTrimmed(t *testing.T) {
 	proxy, topic := b.startProxy(t, config{mode: "observe"}), b.newTopic(t)
 	var readers []reader
@@ -78,6 +79,9 @@ func (b backend) suffixedTagIsTrimmed(t *testing.T) {
 		feed.Verify(t, r.Reader)
 	}
 	metrics := proxy.Metrics(t)
+	if saving := metrics.Saving(t); saving != 0 {
+		t.Errorf("the proxy only observes, and claims to have saved %.0f bytes", saving)
+	}
 	for _, r := range readers[:len(harness.Zones())] {
 		local := metrics.Sum(t, "traffic_bytes_total", harness.Label("client_zone", r.source), harness.Label("broker_zone", r.source), harness.Label("direction", "to_client"))
 		if read := float64(r.meter.Reads().Total()); local < 0.95*read {
