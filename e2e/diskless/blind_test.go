@@ -21,6 +21,14 @@ func (b backend) audit(t *testing.T, topic string) *harness.Reader {
 	return harness.Consume(t, harness.FranzGo{Options: []kgo.Opt{kgo.MetadataMinAge(250 * time.Millisecond)}}, harness.NewClient(b.Bootstrap(), harness.NoZone, topic))
 }
 
+// blindFeed gives each batch two keys. librdkafka sends a request for each partition, and Inkless takes only
+// some three a second on a connection, so with more a producer that never waits would fall ever further behind.
+func blindFeed() harness.FeedOptions {
+	options := keyedFeed()
+	options.Key = func(number int) string { return strconv.Itoa(2 * number / keyedBatch) }
+	return options
+}
+
 // startBlind starts each library in each zone. Adjust, if not nil, changes their settings.
 func (b backend) startBlind(t *testing.T, r route, adjust func(*harness.Client), zones ...harness.Zone) blindWriters {
 	topic := b.newTopic(t)
@@ -31,7 +39,7 @@ func (b backend) startBlind(t *testing.T, r route, adjust func(*harness.Client),
 			if c.NoAcks = true; adjust != nil {
 				adjust(&c)
 			}
-			w.writers = append(w.writers, b.write(t, l, c, keyedFeed()))
+			w.writers = append(w.writers, b.write(t, l, c, blindFeed()))
 		}
 	}
 	return w
