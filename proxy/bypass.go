@@ -87,7 +87,10 @@ func (c *conn) sendAway(who *identity, age time.Duration) {
 		// Its next Fetch ends it sooner.
 		delay = moveWithin
 	}
-	if c.watch.bypass.sample(true, 0) > delay {
+	if c.watch.bypass.sample(true, 0) > delay && !c.drain.started {
+		if c.writesBlind.Load() {
+			who.client.mustAsk(time.Now(), c.library())
+		}
 		c.drainLocked(CloseBypass)
 	}
 }

@@ -99,3 +99,14 @@ func TestProxyIsSafeToStopOnceNobodyUsesIt(t *testing.T) {
 	f.bootstrap().brokers()
 	eventually(t, "a new client ends that", func() bool { return !f.Snapshot().SafeToStop })
 }
+
+func TestBypassRefusesADialOfABlindProducerThatWouldNeverAsk(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t)
+	c := f.broker(0).as(software{"kgo", "v1.22.5"})
+	c.send(produce(0, nil))
+	brokers.last(kmsg.Produce)
+	must(t, f.Reload(proxy.Settings{Policy: routing.Policy{Mode: routing.Bypass}}))
+	c.wantClosed()
+	f.broker(0).wantReset()
+}

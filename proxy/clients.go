@@ -69,6 +69,7 @@ type client struct {
 	// arrived is when a process that may be new last asked for Metadata.
 	arrived         time.Time
 	strays          strayCloses
+	news            blindNews
 	heldBackNoticed bool
 	savings         tally
 }
@@ -162,7 +163,7 @@ func (c *client) setSoftware(name, version string) {
 func (c *client) show(brokers []int32, ports *portPlan) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.shown, c.ports = brokers, ports
+	c.shown, c.ports, c.news.asked = brokers, ports, time.Now()
 }
 
 func (c *client) shownPorts() *portPlan {

@@ -36,6 +36,8 @@ type conn struct {
 	brokerReset atomic.Bool
 	// renewAt is the uptime at which the proxy must log in again, or zero.
 	renewAt atomic.Int64
+	// writesBlind is set by the first Produce with acks=0.
+	writesBlind atomic.Bool
 	// traits is the library.Traits of the client's ApiVersions.
 	traits atomic.Uint32
 

@@ -81,6 +81,9 @@ func (c *conn) connect(first *request) error {
 	if c.portMoved(who) && who.client.claimTurnAway(time.Now()) {
 		return closure{ClosePortMoved}
 	}
+	if who.client.claimRefusal(time.Now()) {
+		return closure{CloseLeadersChanged}
+	}
 	want := c.wanted(who)
 	var err error
 	if want.Live {
@@ -115,6 +118,16 @@ func (c *conn) connect(first *request) error {
 		return c.connectAny(latest.ID, brokersFirst)
 	}
 	return cmp.Or(err, failf(CauseUnreachable, "no live broker is known for %s", c.endpoint))
+}
+
+// standsForRefusedDial picks out the errors of connect that the client should retry. They end in
+// a reset, since franz-go takes a clean close before its first answer for a lack of TLS, and gives up.
+func standsForRefusedDial(err error) bool {
+	if chosen, ok := errors.AsType[closure](err); ok {
+		return chosen.reason == ClosePortMoved || chosen.reason == CloseLeadersChanged
+	}
+	f, failed := errors.AsType[failure](err)
+	return failed && f.cause == CauseUnreachable
 }
 
 // portMoved reports whether the client may take its port for another broker's.

@@ -18,8 +18,12 @@ func (c *conn) relayFetch(r *request) error {
 		c.dropClingingFetch()
 	}
 	from := c.fromClient
+	if c.consumer == nil {
+		// One that is steered has refreshes of its own.
+		c.listBrokersIfWanted()
+	}
 	if c.stray.due.Load() {
-		c.checkStray(r.who, from.FetchFirstPartition(r.Version))
+		c.checkStray(from.FetchFirstPartition(r.Version))
 	}
 	if !c.walksFetch(r.Version) {
 		c.forward(r, relayed)

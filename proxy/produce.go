@@ -17,17 +17,19 @@ const produceEndpointsVersion = 9
 
 func (c *conn) relayProduce(r *request) error {
 	blind := c.fromClient.ProduceAcks(r.Version) == 0
+	habits := produces
 	if blind {
-		c.note(r.who, produces|producesBlind)
-	} else {
-		c.note(r.who, produces)
+		habits |= producesBlind
+		c.writesBlind.Store(true)
 	}
+	c.note(r.who, habits)
+	c.listBrokersIfWanted()
 	if !c.server.cfg.KeylessTopics.Empty() {
 		c.watchKeylessWrite(r.who)
 	}
 	if !blind {
 		if c.stray.due.Load() {
-			c.checkStray(r.who, c.fromClient.ProduceFirstPartition(r.Version))
+			c.checkStray(c.fromClient.ProduceFirstPartition(r.Version))
 		}
 		c.forward(r, relayed)
 		return nil

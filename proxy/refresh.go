@@ -39,6 +39,19 @@ func (c *conn) refresh(topics []routing.TopicKey, version int16) {
 	c.inject(c.metadataRequest(topics, version), learned)
 }
 
+// wantBrokers has the brokers listed if that was last done longer ago than every.
+func (s *Server) wantBrokers(every time.Duration, now time.Time) {
+	if now.Sub(s.topology.Heard()) > every {
+		s.brokersWanted.Store(true)
+	}
+}
+
+func (c *conn) listBrokersIfWanted() {
+	if wanted := &c.server.brokersWanted; wanted.Load() && wanted.Swap(false) {
+		c.refresh(nil, metadataWithRacks)
+	}
+}
+
 func (c *conn) absorbRefresh(p *pending) error {
 	resp, _, err := decode[*kmsg.MetadataResponse](c, p)
 	if err != nil {

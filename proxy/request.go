@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/socket"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 )
 
@@ -136,6 +137,9 @@ func (c *conn) dispatch(size int) error {
 func (c *conn) prepare(r *request) error {
 	if c.broker == nil {
 		if err := c.connect(r); err != nil {
+			if standsForRefusedDial(err) {
+				socket.ResetOnClose(c.accepted)
+			}
 			return err
 		}
 	}

@@ -67,7 +67,9 @@ type Server struct {
 	// swept, reached and used are times since started.
 	swept, reached, used atomic.Int64
 	brokerConnections    atomic.Int64
-	safeToStop           atomic.Bool
+	// brokersWanted asks the next connection with records to carry a request for the brokers.
+	brokersWanted atomic.Bool
+	safeToStop    atomic.Bool
 	// renewalRefused is set once a broker has refused to renew a login that it had accepted.
 	renewalRefused atomic.Bool
 

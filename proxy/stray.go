@@ -61,28 +61,24 @@ func (c *conn) planStrayCheck(who *identity, now time.Time) {
 	}
 	switch who.Crossing(routing.Moving) {
 	case routing.NoBroker:
-		s.due.Store(now.Sub(c.server.topology.Heard()) > awaitBrokerEvery)
+		c.server.wantBrokers(awaitBrokerEvery, now)
 	case routing.Moving:
 		s.due.Store(!now.Before(s.next))
 	}
 }
 
 // checkStray asks, ahead of a request, who leads one of its partitions.
-func (c *conn) checkStray(who *identity, p wire.Partition) {
+func (c *conn) checkStray(p wire.Partition) {
 	// A producer with acks=0 may not notice a close.
-	if p == (wire.Partition{}) || c.noted&producesBlind != 0 || !c.claimStrayCheck(p) {
+	if p == (wire.Partition{}) || c.writesBlind.Load() || !c.claimStrayCheck(p) {
 		return
-	}
-	var topics []routing.TopicKey
-	if who.Crossing(routing.Moving) == routing.Moving {
-		topics = []routing.TopicKey{{Name: p.Topic, ID: p.TopicID}}
 	}
 	version := int16(metadataWithFetch11)
 	if p.Topic == "" {
 		version = metadataWithFetch13
 	}
 	c.server.totals.events[EventRefresh].Add(1)
-	c.inject(c.metadataRequest(topics, version), aboutStray)
+	c.inject(c.metadataRequest([]routing.TopicKey{{Name: p.Topic, ID: p.TopicID}}, version), aboutStray)
 }
 
 func (c *conn) claimStrayCheck(p wire.Partition) bool {

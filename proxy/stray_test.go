@@ -1,8 +1,10 @@
 package proxy_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -97,4 +99,46 @@ func TestAWriteToTheOnlyLeaderKeepsItsConnection(t *testing.T) {
 	})
 	c.acknowledged().acknowledged()
 	f.wantCloses(proxy.CloseLeadersChanged, 0)
+}
+
+func (c *client) wantReset() {
+	c.t.Helper()
+	c.send(apiVersions())
+	if _, err := readFrame(c); !errors.Is(err, syscall.ECONNRESET) {
+		c.t.Errorf("got %v, want a reset", err)
+	}
+}
+
+func TestADialForADeadBrokerEndsInAReset(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t)
+	brokers.kill(1)
+	f.broker(1).wantReset()
+}
+
+func TestABlindProducerIsMadeToAskWhenAutoMQsBrokersMaySwapPartitions(t *testing.T) {
+	t.Parallel()
+	// The brokers 0 and 3 share az1.
+	brokers := newScripted(t, scriptedOptions{ids: []int32{0, 1, 2, 3}})
+	f := brokers.front(backend(t, "automq"), inZone("az1")).warm()
+	c, acknowledged := f.broker(0).as(software{"kgo", "v1.22.5"}), f.broker(0)
+	acknowledged.id = "acknowledged"
+	c.ask(metadata())
+	brokers.kill(1)
+	eventually(t, "the connection is closed", func() bool {
+		c.send(produce(0, nil))
+		acknowledged.acknowledged()
+		time.Sleep(20 * time.Millisecond)
+		return f.Snapshot().Closes[proxy.CloseLeadersChanged] > 0
+	})
+	c.wantClosed()
+	f.broker(0).wantReset()
+	time.Sleep(300 * time.Millisecond)
+	again := f.broker(0)
+	for range 30 {
+		again.send(produce(0, nil))
+		time.Sleep(20 * time.Millisecond)
+	}
+	again.ask(metadata())
+	f.wantCloses(proxy.CloseLeadersChanged, 2)
 }

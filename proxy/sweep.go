@@ -133,6 +133,7 @@ func (c *conn) sweep(now time.Time) error {
 	}
 	c.sendAway(who, age)
 	c.planStrayCheck(who, now)
+	c.watchBlindWrites(who, now.Add(-age), now)
 	return c.watchBroker(who, now)
 }
 

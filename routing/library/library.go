@@ -29,6 +29,8 @@ const (
 	RetriesLogin
 	// Redials: its consumer goes on where it was after a connection closes.
 	Redials
+	// RedialsQuietly: if a connection closes with no request in flight, it dials again without asking for Metadata.
+	RedialsQuietly
 	// NeedsNotice: if its coordinator's connection just closes, it may rejoin
 	// without a last commit, and repeat records.
 	NeedsNotice
@@ -75,7 +77,7 @@ var table = []struct {
 
 	// Older ones name themselves on few connections, or are stranded by some hints.
 	{franzGo, version{1, 21, 4}, series(1, 22), FollowsHints | SoundRange | SoundSticky},
-	{franzGo, earliest, latest, SlowToRefetch | RetriesLogin | Redials | AsksAnyBroker},
+	{franzGo, earliest, latest, SlowToRefetch | RetriesLogin | Redials | RedialsQuietly | AsksAnyBroker},
 	{franzGo, version{1, 22, 0}, latest, LooksUpBrokers | KeepsLastLeader},
 
 	// Older ones give their application's version as their own.
