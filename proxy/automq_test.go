@@ -171,3 +171,11 @@ func TestALateAutoMQBrokerResetsNoConsumer(t *testing.T) {
 		f.wantNoFailure()
 	}
 }
+
+func TestFranzGoHasOtherLeadersBeforeItHasTheRealAddresses(t *testing.T) {
+	t.Parallel()
+	brokers, f := startAutoMQ(t, rulesSet, routing.Bypass)
+	c := f.bootstrap().as(software{"kgo", "v1.22.5"})
+	equal(t, "the first address of the old leader", c.brokers()[0], "proxy.test:19000")
+	equal(t, "the second", c.brokers()[0], brokers.node(0).address)
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -57,6 +58,8 @@ type client struct {
 	since    time.Time
 	keyless  routing.Keyless
 	activity routing.Activity
+	// aliasedUnder is the settings under which its leaders were last aliased.
+	aliasedUnder atomic.Pointer[settings]
 
 	mu                sync.Mutex
 	software, version string

@@ -63,14 +63,19 @@ func hideLeaders(resp *kmsg.MetadataResponse) {
 	}
 }
 
-// aliasLeaders keeps a client's records on the proxy until it asks a real broker.
+// aliasLeaders keeps a client's records on the proxy until it asks a real broker. The real
+// addresses come only with the next answer: franz-go takes in addresses before leaders.
 func (c *conn) aliasLeaders(who *identity, resp *kmsg.MetadataResponse) {
-	for _, alias := range slices.Clone(resp.Brokers) {
-		if len(resp.Topics) > 0 {
-			c.advertiseProxy(who, alias.NodeID, &alias.Host, &alias.Port)
-			alias.NodeID += aliasBase
-			resp.Brokers = append(resp.Brokers, alias)
+	if len(resp.Topics) == 0 {
+		return
+	}
+	first := who.client.aliasedUnder.Swap(who.settings) != who.settings
+	for i, alias := range slices.Clone(resp.Brokers) {
+		if c.advertiseProxy(who, alias.NodeID, &alias.Host, &alias.Port); first {
+			resp.Brokers[i] = alias
 		}
+		alias.NodeID += aliasBase
+		resp.Brokers = append(resp.Brokers, alias)
 	}
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
