@@ -9,6 +9,8 @@ import (
 const (
 	// findingLasts is how long a topic goes unchecked, whatever was found.
 	findingLasts = time.Minute
+	// firstRefusalLasts is short: a new topic is in Metadata before its logs exist.
+	firstRefusalLasts = 2 * time.Second
 	// refusalLasts is longer, since the check has just been shown to mislead.
 	refusalLasts = 10 * time.Minute
 )
@@ -115,6 +117,9 @@ func (l *Leaderless) Found(name string, id [16]byte, anyBroker bool, now time.Ti
 		l.proven++
 	}
 	f := &finding{name: name, id: id, anyBroker: anyBroker, recheck: now.Add(findingLasts)}
+	if !anyBroker && !wasRefused {
+		f.recheck = now.Add(firstRefusalLasts)
+	}
 	if old != nil && id == [16]byte{} {
 		f.id = old.id
 	}

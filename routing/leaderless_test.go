@@ -59,3 +59,14 @@ func TestLeaderlessFindings(t *testing.T) {
 		t.Error("want each refusal reported once")
 	}
 }
+
+func TestATopicThatIsRefusedOnceIsSoonTriedAgain(t *testing.T) {
+	var l Leaderless
+	now := time.Unix(1e9, 0)
+	for _, due := range []bool{true, false} {
+		l.Found("t", [16]byte{}, false, now)
+		if now = now.Add(2 * firstRefusalLasts); l.Due("t", [16]byte{}, now) != due {
+			t.Errorf("want due %t", due)
+		}
+	}
+}
