@@ -1,5 +1,5 @@
-// Package producers tests what keeps writes local: keyless topics and the group rack
-// on real Kafka, and diskless backends on simulators.
+// Package producers tests what keeps writes local on real Kafka: local-rack, keyless
+// topics and the group rack.
 package producers
 
 import (
