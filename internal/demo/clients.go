@@ -54,6 +54,8 @@ func (s *stage) start(r role, fail func(error)) (*client, error) {
 	work := (*client).produce
 	if r.key == kmsg.Fetch {
 		opts, work = append(opts, kgo.ConsumeTopics(r.topic)), (*client).consume
+	} else {
+		opts = append(opts, kgo.Rack(localRack), kgo.RackAwarePartitioning())
 	}
 	kafka, err := kgo.NewClient(opts...)
 	if err != nil {

@@ -14,7 +14,7 @@ func printSetup(out io.Writer, s *stage) {
 		fmt.Fprintf(out, "  %s@%s\n", z.name, z.block)
 	}
 	fmt.Fprintln(out, "Each zone has franz-go producers and consumers, and none of them is told its zone.")
-	fmt.Fprintf(out, "The records have no key, so the proxies run with --keyless-topics %s.\n", keylessTopic)
+	fmt.Fprintf(out, "The records have no key. All producers have client.rack=%[1]s, and the proxies local-rack=%[1]s.\n", localRack)
 }
 
 func printResult(out io.Writer, counted []tally, records int64) error {

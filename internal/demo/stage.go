@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// localRack is the client.rack of every zone's producers.
+	localRack    = "local"
 	keylessTopic = "clicks"
 	keyedTopic   = "orders"
 	partitions   = 6
@@ -66,13 +68,13 @@ func (s *stage) startProxies(ctx context.Context) error {
 	for _, z := range s.zones {
 		blocks = append(blocks, cidr.Block{Zone: z.name, Prefix: z.block})
 	}
+	overrides := []routing.Override{{ClientID: routing.NewPatterns("*-Produce-*", "web-tracker"), LocalRack: localRack}}
 	for i, z := range s.zones {
 		server, err := onFreePorts(len(s.zones), proxy.Config{
-			Upstream:      s.cluster.Addrs(),
-			Listen:        "127.0.0.1:0",
-			Settings:      proxy.Settings{Policy: routing.Policy{Rules: cidr.NewTable(blocks, cidr.First), OwnZone: z.name}},
-			KeylessTopics: routing.NewPatterns(keylessTopic),
-			ListenFunc:    s.network.Listen,
+			Upstream:   s.cluster.Addrs(),
+			Listen:     "127.0.0.1:0",
+			Settings:   proxy.Settings{Policy: routing.Policy{Overrides: overrides, Rules: cidr.NewTable(blocks, cidr.First), OwnZone: z.name}},
+			ListenFunc: s.network.Listen,
 		})
 		if err != nil {
 			return fmt.Errorf("starting the proxy of %s: %w", z.name, err)
