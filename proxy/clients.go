@@ -42,6 +42,9 @@ const (
 	producesBlind
 	// producesInHaste: with a timeout that a few seconds' wait could pass.
 	producesInHaste
+	// fetches: it has sent a Fetch, which names its rack if it has one.
+	fetches
+	namesRack
 	// bootstraps: it asks for Metadata at the bootstrap address, as each new process does.
 	bootstraps
 )
@@ -113,9 +116,13 @@ func (c *conn) note(who *identity, h habit) {
 		return
 	}
 	c.noted |= h
-	who.client.mu.Lock()
-	defer who.client.mu.Unlock()
-	who.client.habits |= h
+	who.client.note(h)
+}
+
+func (c *client) note(h habit) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.habits |= h
 }
 
 func (c *client) does(h habit) bool {

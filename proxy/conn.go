@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/zoneproxy/zoneproxy/internal/socket"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
@@ -49,6 +51,8 @@ type conn struct {
 	requestPace pace
 	// The response goroutine's own.
 	responsePace pace
+	// directTopics is the answer to askDirectReplicas, until the client's own comes.
+	directTopics []kmsg.MetadataResponseTopic
 	// writeSampled is the sweep during which a Produce response was last read whole.
 	writeSampled uint32
 

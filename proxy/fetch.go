@@ -26,6 +26,7 @@ func (c *conn) relayFetch(r *request) error {
 		c.checkStray(from.FetchFirstPartition(r.Version))
 	}
 	if !c.walksFetch(r.Version) {
+		c.note(r.who, fetches)
 		c.forward(r, relayed)
 		return nil
 	}
@@ -33,7 +34,9 @@ func (c *conn) relayFetch(r *request) error {
 		return from.Err()
 	}
 	fetch, plan, f := c.planFetch(r)
-	if time.Sleep(plan.Pause); f == maybeLate {
+	c.note(r.who, fetches)
+	time.Sleep(plan.Pause)
+	if f == maybeLate {
 		if err := c.awaitLag(); err != nil {
 			return err
 		}

@@ -100,6 +100,9 @@ func (c *conn) identifyLocked(id, rack string) *identity {
 	} else {
 		who.client, c.noted = s.clients.get(c.source, id), 0
 	}
+	if rack != "" {
+		who.client.note(namesRack)
+	}
 	who.Shown, who.Activity = who.client.wasShown, &who.client.activity
 	c.noteMode(old, who)
 	who.client.resolved(who.Resolution)

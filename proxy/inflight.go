@@ -24,6 +24,8 @@ const (
 	forLeaver
 	// aboutStray: the proxy's own Metadata, on whether the client has a local leader to go to.
 	aboutStray
+	// aboutReplicas: the proxy's own Metadata, with the replicas for the client's that follows.
+	aboutReplicas
 	// forConsumers: a JoinGroup whose members' subscriptions may hold zones.
 	forConsumers
 	// learned: what the proxy asked for, which the client never sees.
@@ -157,10 +159,14 @@ func (c *conn) reply(r *request, resp kmsg.Response) error {
 
 // inject sends a request of the proxy's own ahead of the client's held one.
 func (c *conn) inject(req kmsg.Request, f fate) {
+	c.injectAs(c.who.Load().idFor(req.Key()), req, f)
+}
+
+func (c *conn) injectAs(clientID string, req kmsg.Request, f fate) {
 	// Any number would do; this one is recognisable in a broker's request log.
 	const correlationID = 0x7a6f6e65
 	who := c.who.Load()
-	frame := encodeRequest(req, correlationID, who.idFor(req.Key()))
+	frame := encodeRequest(req, correlationID, clientID)
 	if c.expect(pending{who: who, correlationID: correlationID, key: req.Key(), version: req.GetVersion(), fate: f}, len(frame)) {
 		c.fromClient.Emit(frame)
 	}

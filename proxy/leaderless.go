@@ -28,10 +28,9 @@ type ledTopic struct {
 
 // ledPartition points into the response.
 type ledPartition struct {
-	index         int32
-	leader        *int32
-	epoch         int32
-	replicas, isr []int32
+	index  int32
+	leader *int32
+	epoch  int32
 }
 
 // leaderlessTopics gives a response's healthy partitions of the topics declared leaderless.
@@ -50,13 +49,13 @@ func (s *Server) leaderlessTopics(resp kmsg.Response) (topics []ledTopic) {
 	case *kmsg.MetadataResponse:
 		for _, t := range resp.Topics {
 			for i, p := range t.Partitions {
-				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].Leader, p.LeaderEpoch, p.Replicas, p.ISR})
+				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].Leader, p.LeaderEpoch})
 			}
 		}
 	case *kmsg.DescribeTopicPartitionsResponse:
 		for _, t := range resp.Topics {
 			for i, p := range t.Partitions {
-				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].LeaderID, p.LeaderEpoch, p.Replicas, p.ISR})
+				add(t.Topic, t.TopicID, p.ErrorCode, ledPartition{p.Partition, &t.Partitions[i].LeaderID, p.LeaderEpoch})
 			}
 		}
 	}
@@ -118,15 +117,10 @@ func (s *Server) pickLeaders(who *identity, topics []ledTopic, local []int32, no
 		for _, p := range t.partitions {
 			picked := routing.LocalLeader(t.name, p.index, local)
 			move := routing.LeaderMove{Index: p.index, From: *p.leader, Epoch: p.epoch, To: picked}
-			if picked == routing.NoBrokerID || !s.leaderless.Allows(t.name, t.id, move, hearsErrors, now) {
-				continue
+			// The replicas stay, since a group member may rejoin if their racks change.
+			if picked != routing.NoBrokerID && s.leaderless.Allows(t.name, t.id, move, hearsErrors, now) {
+				*p.leader = picked
 			}
-			for _, nodes := range [][]int32{p.replicas, p.isr} {
-				if i := slices.Index(nodes, *p.leader); i >= 0 && !slices.Contains(nodes, picked) {
-					nodes[i] = picked
-				}
-			}
-			*p.leader = picked
 		}
 	}
 }

@@ -163,6 +163,6 @@ func TestLeaderlessDescribeAgreesWithMetadataAndKeepsItsTurn(t *testing.T) {
 	c.receive(sent[0])
 	p := c.receive(sent[1]).(*kmsg.DescribeTopicPartitionsResponse).Topics[0].Partitions[0]
 	c.receive(sent[2])
-	equalLists(t, "leader, replica, ISR and epoch", slices.Concat([]int32{p.LeaderID}, p.Replicas, p.ISR, []int32{p.LeaderEpoch}), 1, 1, 1, 7)
+	equalLists(t, "leader, replica, ISR and epoch", slices.Concat([]int32{p.LeaderID}, p.Replicas, p.ISR, []int32{p.LeaderEpoch}), 1, 0, 0, 7)
 	equal(t, "leader in Metadata", c.leader(), 1)
 }

@@ -18,6 +18,7 @@ func (c *conn) relayLeadersRequest(r *request) error {
 		if f = c.leaderFate(r.who); f == relayed {
 			f = c.keylessFate(r)
 		}
+		c.askDirectReplicas(r)
 		if c.endpoint.kind == anyBroker && c.noted&bootstraps == 0 {
 			c.note(r.who, bootstraps)
 			r.who.client.arrive(time.Now())
@@ -41,14 +42,19 @@ func (c *conn) relayMetadataResponse(p *pending) error {
 		return c.absorbRefresh(p)
 	case aboutStray:
 		return c.absorbStrayCheck(p)
-	case forProducer, forLeaver:
-		return rewrite(c, p, func(resp *kmsg.MetadataResponse) {
-			now := time.Now()
-			p.who = c.learnFor(p.who, resp, now)
-			c.showMetadata(p, resp, now)
-		})
+	case aboutReplicas:
+		return c.absorbDirectReplicas(p)
 	}
-	return c.streamMetadata(p)
+	direct := c.directTopics
+	if c.directTopics = nil; p.fate == relayed && direct == nil {
+		return c.streamMetadata(p)
+	}
+	return rewrite(c, p, func(resp *kmsg.MetadataResponse) {
+		now := time.Now()
+		p.who = c.learnFor(p.who, resp, now)
+		keepReplicas(resp.Topics, direct)
+		c.showMetadata(p, resp, now)
+	})
 }
 
 // streamMetadata decodes only the brokers, and the topics that consumers are reading.

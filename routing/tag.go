@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"regexp"
@@ -20,6 +21,8 @@ type Tag struct {
 	ID string
 	// Redundant is set if the brokers would have found the same zone without the proxy.
 	Redundant bool
+	// DirectID is the client.id for which brokers show the proxy what they would show the client itself.
+	DirectID string
 }
 
 // Tag gives what to tell the brokers of a client, and false if its client.id is to stay.
@@ -51,12 +54,12 @@ func (p *Policy) Tag(b *Backend, c Client, racks []string, brokerRules *cidr.Tab
 	case b.AnyBroker && !slices.Contains(racks, where.Zone):
 		tag.Name = p.zoneName(where.Zone)
 	}
-	tag.ID, tag.Redundant = c.ID, tag.Zone == unaided
-	if c.ID == "" {
-		tag.ID = b.EmptyID
+	id := cmp.Or(c.ID, b.EmptyID)
+	tag.ID, tag.DirectID, tag.Redundant = b.Dialect.Write(id, tag.Name), c.ID, tag.Zone == unaided
+	if own == "" && unaided != "" {
+		tag.DirectID = b.Dialect.Write(id, unaided)
 	}
-	tag.ID = b.Dialect.Write(tag.ID, tag.Name)
-	return tag, tag.Name != "" && len(tag.ID) <= math.MaxInt16/2
+	return tag, tag.Name != "" && max(len(tag.ID), len(tag.DirectID)) <= math.MaxInt16/2
 }
 
 // zoneName undoes the alias from an AWS zone's name to its id.

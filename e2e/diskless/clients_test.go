@@ -184,3 +184,15 @@ func repeats(records []harness.Record) int {
 	}
 	return len(records) - len(distinct)
 }
+
+// rewinds says where a consumer went back.
+func rewinds(records []harness.Record) (found []string) {
+	last := map[int32]int64{}
+	for _, r := range records {
+		if before, seen := last[r.Partition]; seen && r.Offset <= before {
+			found = append(found, fmt.Sprintf("partition %d from offset %d to %d;", r.Partition, before, r.Offset))
+		}
+		last[r.Partition] = r.Offset
+	}
+	return found
+}

@@ -1,6 +1,7 @@
 package diskless
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -42,12 +43,19 @@ func (b backend) reloadSparesTheCoordinator(t *testing.T) {
 	}
 	feed := b.FeedWith(t, topic, busyFeed())
 
-	// A member that loses its coordinator looks for it again. Rejoining is no sign: Java does so when replicas change racks.
+	// A member that loses its coordinator looks for it again, and one whose replicas change racks rejoins.
 	searches := func(r reader) int64 { return r.meter.Requests(kmsg.FindCoordinator).Total() }
-	before := map[*harness.Reader]int64{}
+	joins := func(r reader) int64 { return r.meter.Requests(kmsg.JoinGroup).Total() }
+	before, joinsBefore := map[*harness.Reader]int64{}, map[*harness.Reader]int64{}
 	for _, r := range append(members, controls...) {
 		feed.AwaitDelivery(t, harness.Patience, r.Reader)
-		before[r.Reader] = searches(r)
+		harness.Eventually(t, harness.Patience, "the "+r.name+" has joined", func() error {
+			if len(r.Records()) == 0 {
+				return errors.New("it has no record")
+			}
+			return nil
+		})
+		before[r.Reader], joinsBefore[r.Reader] = searches(r), joins(r)
 	}
 	for shift := 1; shift <= len(harness.Zones()); shift++ {
 		c := config{mode: "steer", shift: shift}
@@ -63,8 +71,11 @@ func (b backend) reloadSparesTheCoordinator(t *testing.T) {
 		if got, want := searches(r)-before[r.Reader], searches(control)-before[control.Reader]; got > want && !sharesOne {
 			t.Errorf("the %s looked for its coordinator %d times, and directly %d", r.name, got, want)
 		}
+		if got, want := joins(r)-joinsBefore[r.Reader], joins(control)-joinsBefore[control.Reader]; got > want {
+			t.Errorf("the %s rejoined %d times, and directly %d", r.name, got, want)
+		}
 		if got := repeats(r.Records()); got > 0 {
-			t.Errorf("the %s repeated %d records, and directly %d", r.name, got, repeats(control.Records()))
+			t.Errorf("the %s repeated %d records, and directly %d: %s", r.name, got, repeats(control.Records()), rewinds(r.Records()))
 		}
 	}
 }

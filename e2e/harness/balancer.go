@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"io"
 	"net"
 	"sync/atomic"
@@ -66,19 +67,22 @@ func (b *balancer) serve(client *net.TCPConn, port int) {
 }
 
 // join relays both ways, carrying each half-close through, until both have ended.
-// Like a balancer that forwards packets, it passes on at once a reset that follows the replica's half-close.
+// Like a balancer that forwards packets, it passes on the replica's reset, also one that follows its half-close.
 func join(client, replica *net.TCPConn) {
-	relay := func(dst, src *net.TCPConn) {
-		_, _ = io.Copy(dst, src) // an error ends the direction as a close does
-		_ = dst.CloseWrite()
-	}
 	done := make(chan struct{})
+	var resetWriting atomic.Bool
 	go func() {
 		defer close(done)
-		relay(replica, client)
+		_, err := io.Copy(replica, client) // any other error ends the direction as a close does
+		resetWriting.Store(errors.Is(err, unix.ECONNRESET))
+		_ = replica.CloseWrite()
 	}()
-	relay(client, replica)
-	for !wasReset(replica) {
+	_, err := io.Copy(client, replica)
+	reset := errors.Is(err, unix.ECONNRESET) || resetWriting.Load()
+	if !reset {
+		_ = client.CloseWrite()
+	}
+	for !reset && !wasReset(replica) {
 		select {
 		case <-done:
 			return

@@ -16,7 +16,9 @@ func (s site) quota(t *testing.T) {
 		// A broker lets ten seconds' worth through at once, and then as much again in bursts.
 		// Over eight of those, one more or less does not decide the result.
 		partitionRecords = 24 * recordsPerMB
-		leastShare       = 0.9
+		// Three fetches of the usual 1 MiB fit a burst or not by chance, which moves even a direct rate by a tenth.
+		fetchBytes = 950_000
+		leastShare = 0.9
 	)
 	s.each(t, "", anyLibrary, func(tr *trial) {
 		for _, tw := range tr.twins {
@@ -24,6 +26,7 @@ func (s site) quota(t *testing.T) {
 		}
 		// Sarama sleeps off a throttle on its coordinator's connection too, and so loses its place in a group.
 		tr.groupless = tr.library.Assigns
+		tr.options.MaxPartitionFetchBytes = fetchBytes
 		tr.createTopic(tr.Spread(3))
 		tr.topic.write(partitionRecords)
 		tr.start()
