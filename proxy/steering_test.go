@@ -255,3 +255,14 @@ func TestOutOfRangeOfAPartitionJustAddedIsHeldBack(t *testing.T) {
 	equal(t, "error", got.ErrorCode, 0)
 	equal(t, "return", got.PreferredReadReplica, 0)
 }
+
+func TestPartitionThatComesToAThrottledFollowerAsksForNoRecords(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t, inZone("az2"))
+	equal(t, "hint", f.consumer(0).fetch(fetch(11)).PreferredReadReplica, 1)
+	brokers.on(answering(kmsg.Fetch.Int16(), &kmsg.FetchResponse{ThrottleMillis: 900}))
+	f.consumer(2).ask(fetch(11))
+	brokers.on(lagging)
+	got := f.consumer(1).fetch(fetch(11))
+	equal(t, "return and records", [2]int{int(got.PreferredReadReplica), len(got.RecordBatches)}, [2]int{0, 0})
+}

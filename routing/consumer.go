@@ -75,6 +75,8 @@ type Consumer struct {
 	following bool
 	// misplaced is set while this broker is the wrong one to follow from, however healthy.
 	misplaced bool
+	// overQuota is set if it is also throttled. Records for a partition that has just come would lengthen that.
+	overQuota bool
 	// delivered is set if the last response had records.
 	delivered bool
 	// hurried is set while a return waits for a response to carry it.

@@ -29,6 +29,7 @@ func (c *Consumer) Begin(traits library.Traits, incremental bool, now time.Time)
 		c.session++
 	}
 	c.misplaced = c.managed && c.isMisplaced(now)
+	c.overQuota = c.misplaced && c.situation.Activity.metQuota(now)
 	c.beginning = c.beginning[:0]
 }
 
@@ -49,7 +50,7 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 	case state.hint.progressed(offset):
 		state.hint = hintState{since: now}
 		state.withheld = c.wouldHint(t.partition(index), now)
-	case c.following && c.misplaced:
+	case c.following && c.misplaced, c.overQuota:
 		p := t.partition(index)
 		state.withheld = c.follows(p) && c.mustReturn(p, state, now)
 	}
