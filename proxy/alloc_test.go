@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 )
 
 // repeats answers all requests with this key alike, and allocates only for others.
@@ -81,7 +81,7 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 					c.id = test.clientID
 					wantNoAllocation(t, brokers, c, req, resp)
 					if name == "leader in another zone" && req.Key() == kmsg.Fetch.Int16() {
-						equal(t, "was steered", f.Snapshot().Events[proxy.EventHint] > 0, true)
+						equal(t, "was steered", f.Snapshot().Events[stats.Hint.String()] > 0, true)
 					}
 				})
 			}

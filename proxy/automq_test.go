@@ -9,8 +9,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
 var autoMQKeys = []int16{501, 502, 503, 515}
@@ -136,9 +138,9 @@ func TestABootstrapConnectionEndsOnceItHasGivenNoLeaders(t *testing.T) {
 	t.Parallel()
 	_, f := startAutoMQ(t, rulesSet, routing.Bypass)
 	c := f.bootstrap().as(librdkafka)
-	equal(t, "leader", c.leader(), routing.NoBrokerID)
+	equal(t, "leader", c.leader(), topology.NoBrokerID)
 	c.wantClosed()
-	f.wantCloses(proxy.CloseBypass, 1)
+	f.wantCloses(ending.Bypass, 1)
 }
 
 func TestALateAutoMQBrokerResetsNoConsumer(t *testing.T) {

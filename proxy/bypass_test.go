@@ -2,11 +2,14 @@ package proxy_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
@@ -38,13 +41,14 @@ func TestBypassRefusesAMemberThatDialsItsCoordinatorAgain(t *testing.T) {
 	c.heartbeat()
 	f.bypass()
 	equal(t, "heartbeat before the close", c.heartbeat(), 0)
+	f.advance(3 * time.Second)
 	c.wantClosed()
-	f.wantCloses(proxy.CloseBypass, 1)
+	f.wantCloses(ending.Bypass, 1)
 
 	c = f.broker(0)
 	equal(t, "commit on its return", c.commit(), 0)
 	equal(t, "heartbeat on its return", c.heartbeat(), 0)
-	f.Age(proxy.SafeToStopAfter)
+	f.advance(proxy.SafeToStopAfter)
 	equal(t, "heartbeat once it has stayed", c.heartbeat(), kerr.NotCoordinator.Code)
 	equal(t, "commit once it has stayed", c.commit(), kerr.NotCoordinator.Code)
 	equal(t, "the retry", c.commit(), 0)
@@ -57,11 +61,11 @@ func TestBypassFailsAFetchOfAConsumerThatOnlyDialsAgain(t *testing.T) {
 	f.bypass()
 	c := f.broker(0)
 	c.fetch(fetch(11))
-	f.Age(proxy.SafeToStopAfter)
+	f.advance(3 * time.Second)
 	c.send(fetch(11))
-	c.wantClosed()
+	f.advanceDuring(c.wantClosed)
 	equal(t, "fetches at the broker", len(brokers.seen(kmsg.Fetch)), 1)
-	f.wantCloses(proxy.CloseBypass, 1)
+	f.wantCloses(ending.Bypass, 1)
 }
 
 func TestBypassRefusesTheStartOfOneTransactionOfLibrdkafka(t *testing.T) {
@@ -79,9 +83,7 @@ func TestProxyIsSafeToStopOnceNobodyUsesIt(t *testing.T) {
 	t.Parallel()
 	_, f := setup(t)
 	safeAfterAWhile := func() bool {
-		f.AwaitSweep()
-		f.Age(proxy.SafeToStopAfter)
-		f.AwaitSweep()
+		f.advance(proxy.SafeToStopAfter + relay.TickEvery)
 		return f.Snapshot().SafeToStop
 	}
 	equal(t, "while steering", safeAfterAWhile(), false)
@@ -97,7 +99,8 @@ func TestProxyIsSafeToStopOnceNobodyUsesIt(t *testing.T) {
 	equal(t, "with only idle connections", safeAfterAWhile(), true)
 	eventually(t, "the log says so", func() bool { return f.logs.FilterMessageSnippet("safe to stop").Len() == 1 })
 	f.bootstrap().brokers()
-	eventually(t, "a new client ends that", func() bool { return !f.Snapshot().SafeToStop })
+	f.advance(relay.TickEvery)
+	equal(t, "after a new client", f.Snapshot().SafeToStop, false)
 }
 
 func TestBypassRefusesADialOfABlindProducerThatWouldNeverAsk(t *testing.T) {
@@ -107,6 +110,7 @@ func TestBypassRefusesADialOfABlindProducerThatWouldNeverAsk(t *testing.T) {
 	c.send(produce(0, nil))
 	brokers.last(kmsg.Produce)
 	must(t, f.Reload(proxy.Settings{Policy: routing.Policy{Mode: routing.Bypass}}))
+	f.advance(3 * time.Second)
 	c.wantClosed()
 	f.broker(0).wantReset()
 }

@@ -39,7 +39,7 @@ type childReport struct {
 	Connections, Goroutines int
 	// Memory is the heap and the stacks in use.
 	Memory   uint64
-	Failures [proxy.NumCauses]uint64
+	Failures map[string]uint64
 }
 
 // smallBuffers keeps a thousand stalled sockets from taking gigabytes of the kernel's memory.

@@ -30,7 +30,7 @@ func newPipeline(t *testing.T, cfg zonecluster.Config, edit option, opts ...kgo.
 	must(t, err)
 	t.Cleanup(cluster.Close)
 	must(t, cluster.CreateTopic(topicName, clusterPartitions, 3))
-	f := start(t, baseConfig(cluster.Addrs()...), inZone(zonecluster.ZoneB), edit)
+	f := start(t, baseConfig(cluster.Addrs()...), inZone(zonecluster.ZoneB), ownClock, edit)
 	connect := func(more ...kgo.Opt) *kgo.Client {
 		client, err := kgo.NewClient(append(append(more, opts...), kgo.SeedBrokers(local(bootstrapPort)), kgo.Dialer(f.dialer),
 			kgo.SoftwareNameAndVersion("kgo", "v1.22.5"), // a test binary does not record it

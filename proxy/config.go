@@ -6,14 +6,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sasl"
 	"go.uber.org/zap"
 
+	"github.com/zoneproxy/zoneproxy/internal/endpoint"
+	"github.com/zoneproxy/zoneproxy/internal/upstream"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
@@ -24,7 +27,7 @@ type Config struct {
 	Upstream []string
 	// Listen is the bootstrap address. Broker ports are bound on its host.
 	Listen string
-	// BrokerPorts gives each broker a port: see PortRange.Assign.
+	// BrokerPorts gives each broker a port, by its node id.
 	BrokerPorts PortRange
 	// SNIRouting serves all brokers on Listen, told apart by the {id} in the
 	// TLS server name. BrokerPorts is then unused.
@@ -78,6 +81,9 @@ type Config struct {
 	// ListenFunc and DialFunc replace TCP. Only a *net.TCPConn is spliced.
 	ListenFunc func(address string) (net.Listener, error)
 	DialFunc   func(ctx context.Context, address string) (net.Conn, error)
+
+	// now is the clock. A test that sets it also gives the ticks.
+	now func() time.Time
 }
 
 // Settings are what Reload can change while connections stay open.
@@ -91,16 +97,12 @@ type Settings struct {
 	AdvertiseByZone map[string]string
 }
 
-// Mapping ties one broker to one endpoint.
-type Mapping struct {
-	// Broker is the host:port that the broker advertises. With Listen set, it
-	// is also a seed.
-	Broker string
-	// Listen is where this proxy serves the broker; empty if another does.
-	Listen string
-	// Advertise is the host:port that clients are told; Listen if empty.
-	Advertise string
-}
+// Mapping ties one broker to one endpoint. Broker is the host:port that the broker advertises, and a
+// seed if Listen is set. Listen is where this proxy serves it, and Advertise what clients are told.
+type Mapping = endpoint.Mapping
+
+// PortRange runs from First to Last. The zero value has no ports.
+type PortRange = endpoint.PortRange
 
 // Limits bound what one client, or all of them, can make the proxy hold. A
 // zero field takes its value from DefaultLimits.
@@ -147,6 +149,9 @@ func (c Config) withDefaults() Config {
 	c.KeepAlive = cmp.Or(c.KeepAlive, time.Minute)
 	c.BrokerKeepAlive = cmp.Or(c.BrokerKeepAlive, time.Minute)
 	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
+	if c.now == nil {
+		c.now = time.Now
+	}
 	if c.Logger == nil {
 		c.Logger = zap.NewNop()
 	}
@@ -179,12 +184,12 @@ func (c Config) Validate() error {
 		return errors.New("sni-routing: only TLS carries a server name, so the listener needs a certificate")
 	}
 	for _, seed := range c.Seeds() {
-		if _, _, err := splitHostPort(seed); err != nil {
+		if _, _, err := endpoint.SplitHostPort(seed); err != nil {
 			return fmt.Errorf("upstream: %w", err)
 		}
 	}
 	for _, m := range c.Mappings {
-		if _, _, err := splitHostPort(cmp.Or(m.Advertise, m.Listen)); err != nil {
+		if _, _, err := endpoint.SplitHostPort(cmp.Or(m.Advertise, m.Listen)); err != nil {
 			return fmt.Errorf("mapping of %s: %w", m.Broker, err)
 		}
 	}
@@ -192,19 +197,22 @@ func (c Config) Validate() error {
 }
 
 func (c Config) validateSettings(s Settings) error {
-	hosts := []string{s.Advertise}
-	for _, host := range s.AdvertiseByZone {
-		hosts = append(hosts, host)
-	}
-	for _, host := range hosts {
-		bare := strings.NewReplacer("{id}", "", "{zone}", "").Replace(host)
-		_, notIP := netip.ParseAddr(bare)
-		switch {
-		case notIP != nil && strings.ContainsAny(bare, "{}:/ "):
-			return fmt.Errorf("advertise: %q must be a host with no port, and its only variables are {zone} and {id}", host)
-		case c.SNIRouting && !strings.Contains(host, "{id}"):
-			return fmt.Errorf("advertise: %q needs {id}, because sni-routing tells brokers apart by name", host)
+	layout := c.layout()
+	for _, host := range slices.AppendSeq([]string{s.Advertise}, maps.Values(s.AdvertiseByZone)) {
+		if err := layout.CheckHost(host); err != nil {
+			return fmt.Errorf("advertise: %w", err)
 		}
 	}
 	return nil
+}
+
+func (c Config) layout() endpoint.Layout {
+	return endpoint.Layout{Mappings: c.Mappings, ByName: c.SNIRouting, Ports: c.BrokerPorts, SharePorts: c.Backend.AnyBroker}
+}
+
+func (c Config) upstream() upstream.Config {
+	return upstream.Config{
+		Seeds: c.Seeds(), Mappings: c.DialMappings, TLS: c.BrokerTLS, SASL: c.SASL, DialFunc: c.DialFunc,
+		KeepAlive: c.BrokerKeepAlive, DialTimeout: c.DialTimeout, LoginTimeout: c.Limits.HandshakeTimeout, Now: c.now,
+	}
 }

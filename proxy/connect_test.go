@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -66,7 +68,7 @@ func TestPortWithNoBrokerTakesNoWrite(t *testing.T) {
 	c := f.broker(4)
 	c.send(produce(0, nil))
 	c.wantClosed()
-	f.wantFailure(proxy.CauseUnreachable, "port 19004")
+	f.wantFailure(ending.Unreachable, "port 19004")
 	equal(t, "writes", len(brokers.seen(kmsg.Produce)), 0)
 }
 
@@ -110,7 +112,7 @@ func TestDialThatHangsIsGivenUp(t *testing.T) {
 	c := f.bootstrap()
 	c.send(metadata())
 	c.wantClosed()
-	f.wantFailure(proxy.CauseUnreachable, "timeout")
+	f.wantFailure(ending.Unreachable, "timeout")
 }
 
 func TestInterchangeableBrokersMayShareAPort(t *testing.T) {
@@ -152,7 +154,7 @@ func TestMappingsAlone(t *testing.T) {
 	got := c.brokers()
 	equalLists(t, "mapped brokers", got[:2], "zero.test:443", "elsewhere.test:9092")
 	equal(t, "unmapped broker", got[2], "127.0.0.1:0")
-	f.wantFailure(proxy.CausePortCollision, "has no mapping")
+	f.wantFailure(ending.PortCollision, "has no mapping")
 }
 
 func TestDialMappingsRedirect(t *testing.T) {
@@ -183,7 +185,7 @@ func TestStandInReturnsAConsumerToTheLeader(t *testing.T) {
 	got := c.fetch(fetch(16))
 	equal(t, "error", got.ErrorCode, 0)
 	equal(t, "hint", got.PreferredReadReplica, 0)
-	equal(t, "stand-ins", f.Snapshot().Events[proxy.EventStandIn], 1)
+	equal(t, "stand-ins", f.Snapshot().Events[stats.StandIn.String()], 1)
 }
 
 func TestStandInTakesNoWrite(t *testing.T) {
@@ -210,7 +212,7 @@ func TestOnlyKnownConsumersGetAStandIn(t *testing.T) {
 		before(known)
 		c.send(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: java[0], ClientSoftwareVersion: java[1]})
 		c.wantClosed()
-		f.wantFailure(proxy.CauseUnreachable, "no route")
+		f.wantFailure(ending.Unreachable, "no route")
 	}
 }
 
@@ -220,7 +222,7 @@ func TestLibraryThatIsNotHintedGetsNoStandIn(t *testing.T) {
 	c := f.broker(1)
 	c.send(apiVersions())
 	c.wantClosed()
-	f.wantFailure(proxy.CauseUnreachable, "no route")
+	f.wantFailure(ending.Unreachable, "no route")
 }
 
 func TestStandInEndsWhenTheBrokerIsBack(t *testing.T) {
@@ -228,8 +230,10 @@ func TestStandInEndsWhenTheBrokerIsBack(t *testing.T) {
 	brokers, f := stranded(t)
 	c := f.consumer(1)
 	c.fetch(fetch(16))
+	f.advance(time.Second)
 	brokers.add(1)
 	f.bootstrap().brokers()
+	f.advance(time.Second)
 	c.wantClosed()
 	equal(t, "node", f.broker(1).reaches(brokers), 1)
 }

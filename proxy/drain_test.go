@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 )
 
 func (c *client) heartbeat() int16 {
@@ -34,13 +34,13 @@ func TestDrainLetsALoginFinish(t *testing.T) {
 	f := newScripted(t, scriptedOptions{sasl: true}).front()
 	c := f.bootstrap()
 	equal(t, "handshake", c.handshake(1, "PLAIN"), 0)
-	done := f.drain(t.Context(), f.bootstrap())
+	done := f.drain(t.Context(), f.bootstrap().login(1, goodToken))
 	c.send(&kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte(goodToken)})
 	equal(t, "login", c.loginError(), 0)
 	c.wantClosed()
 	c.Close()
 	must(t, <-done)
-	f.wantCloses(proxy.CloseShutdown, 2)
+	f.wantCloses(ending.Shutdown, 2)
 }
 
 func TestDrainWaitsForTheLoginThatFollowsAGreeting(t *testing.T) {
@@ -130,7 +130,7 @@ func TestAProducerThatNeverReadsLearnsOfADrainFromItsNextWrite(t *testing.T) {
 	c := f.broker(0)
 	c.send(produce(0, nil))
 	brokers.last(kmsg.Produce)
-	must(t, f.Drain(t.Context()))
+	f.advanceDuring(func() { must(t, f.Drain(t.Context())) })
 	frame, _ := c.frame(produce(0, nil))
 	if _, err := c.Write(frame); !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("the write gave %v, so the client would not send it again", err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -140,7 +141,7 @@ func TestNoResponseShowsABrokersAddress(t *testing.T) {
 		if fate == refused {
 			c.send(req)
 			c.wantClosed()
-			f.wantFailure(proxy.CauseForbidden, "controllers")
+			f.wantFailure(ending.Forbidden, "controllers")
 			return
 		}
 		got := c.ask(req)
@@ -205,7 +206,7 @@ func TestAddressResponsesAreRefusedAtUnknownVersions(t *testing.T) {
 			c := f.broker(0)
 			c.send(requestAt(key, api.MaxVersion+1))
 			c.wantClosed()
-			f.wantFailure(proxy.CauseBadRequest, "newer than the proxy offered")
+			f.wantFailure(ending.BadRequest, "newer than the proxy offered")
 			equal(t, key.Name()+" requests forwarded", len(brokers.seen(key)), 0)
 		}
 	}

@@ -6,13 +6,13 @@ import (
 	"math"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
 
@@ -21,26 +21,26 @@ func shortened(frame []byte, n int) []byte { return sized(frame[4 : len(frame)-n
 
 type badBytes struct {
 	sent  []byte
-	cause proxy.Cause
+	cause ending.Cause
 	says  string
 }
 
 func badRequests() map[string]badBytes {
 	return map[string]badBytes{
-		"garbage":            {noise(1, 1000), proxy.CauseFrameLimit, "max-frame-bytes"},
-		"HTTP":               {[]byte("GET / HTTP/1.1\r\nHost: kafka\r\n\r\n"), proxy.CauseBadRequest, "speaks HTTP"},
-		"HTTP/2":             {[]byte("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), proxy.CauseBadRequest, "speaks HTTP"},
-		"TLS":                {[]byte{0x16, 3, 1, 2, 0, 1}, proxy.CauseTLS, "the client speaks TLS"},
-		"PROXY v1":           {[]byte("PROXY TCP4 10.0.0.1 10.0.0.2 1 2\r\n"), proxy.CauseProxyProtocol, "not listed in proxy-protocol-from"},
-		"PROXY v2":           {[]byte("\r\n\r\n\x00\r\nQUIT\n\x20\x00\x00\x00"), proxy.CauseProxyProtocol, "not listed in proxy-protocol-from"},
-		"negative length":    {declared(-1), proxy.CauseFrameLimit, "declares -1 bytes"},
-		"huge length":        {declared(math.MaxInt32), proxy.CauseFrameLimit, "declares 2147483647 bytes"},
-		"empty frame":        {declared(0), proxy.CauseBadRequest, "does not fit"},
-		"negative key":       {sized([]byte{0xff, 0xff, 0, 0, 0, 0, 0, 1, 0, 0}), proxy.CauseBadRequest, "is not Kafka"},
-		"overlong client.id": {sized([]byte{0, 3, 0, 0, 0, 0, 0, 1, 0x7f, 0xff}), proxy.CauseBadRequest, "does not fit"},
-		"cut Fetch":          {shortened(requestFrame(1, "app", fetch(16)), 20), proxy.CauseBadRequest, "does not fit"},
-		"cut Produce":        {shortened(requestFrame(1, "app", requestAt(kmsg.Produce, 3)), 9), proxy.CauseBadRequest, "does not fit"},
-		"cut SaslHandshake":  {shortened(requestFrame(1, "app", requestAt(kmsg.SASLHandshake, 1)), 1), proxy.CauseBadRequest, "malformed SaslHandshake"},
+		"garbage":            {noise(1, 1000), ending.FrameLimit, "max-frame-bytes"},
+		"HTTP":               {[]byte("GET / HTTP/1.1\r\nHost: kafka\r\n\r\n"), ending.BadRequest, "speaks HTTP"},
+		"HTTP/2":             {[]byte("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), ending.BadRequest, "speaks HTTP"},
+		"TLS":                {[]byte{0x16, 3, 1, 2, 0, 1}, ending.TLS, "the client speaks TLS"},
+		"PROXY v1":           {[]byte("PROXY TCP4 10.0.0.1 10.0.0.2 1 2\r\n"), ending.ProxyProtocol, "not listed in proxy-protocol-from"},
+		"PROXY v2":           {[]byte("\r\n\r\n\x00\r\nQUIT\n\x20\x00\x00\x00"), ending.ProxyProtocol, "not listed in proxy-protocol-from"},
+		"negative length":    {declared(-1), ending.FrameLimit, "declares -1 bytes"},
+		"huge length":        {declared(math.MaxInt32), ending.FrameLimit, "declares 2147483647 bytes"},
+		"empty frame":        {declared(0), ending.BadRequest, "does not fit"},
+		"negative key":       {sized([]byte{0xff, 0xff, 0, 0, 0, 0, 0, 1, 0, 0}), ending.BadRequest, "is not Kafka"},
+		"overlong client.id": {sized([]byte{0, 3, 0, 0, 0, 0, 0, 1, 0x7f, 0xff}), ending.BadRequest, "does not fit"},
+		"cut Fetch":          {shortened(requestFrame(1, "app", fetch(16)), 20), ending.BadRequest, "does not fit"},
+		"cut Produce":        {shortened(requestFrame(1, "app", requestAt(kmsg.Produce, 3)), 9), ending.BadRequest, "does not fit"},
+		"cut SaslHandshake":  {shortened(requestFrame(1, "app", requestAt(kmsg.SASLHandshake, 1)), 1), ending.BadRequest, "malformed SaslHandshake"},
 	}
 }
 
@@ -66,7 +66,7 @@ func TestWritesAheadOfGarbageAreDelivered(t *testing.T) {
 	brokers, f := setup(t)
 	f.broker(0).write(requestFrame(1, "app", produce(0, []byte("good"))), declared(-1))
 	wantWrites(t, brokers, [][]byte{[]byte("good")})
-	f.wantFailure(proxy.CauseFrameLimit, "declares -1 bytes")
+	f.wantFailure(ending.FrameLimit, "declares -1 bytes")
 }
 
 func TestBadResponseEndsThatConnectionAlone(t *testing.T) {
@@ -105,7 +105,7 @@ func TestBadResponseEndsThatConnectionAlone(t *testing.T) {
 			if _, err := readFrame(bytes.NewReader(got)); err == nil || bytes.Contains(got, []byte(realHost)) {
 				t.Errorf("the client got %q", got)
 			}
-			f.wantFailure(proxy.CauseBadResponse, test.says)
+			f.wantFailure(ending.BadResponse, test.says)
 			f.awaitConnections(1)
 			bystander.brokers()
 		})
@@ -138,7 +138,7 @@ func TestStallEndsThatConnectionAlone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			brokers, f := setup(t, limited(proxy.Limits{StallTimeout: 300 * time.Millisecond}))
+			brokers, f := setup(t)
 			brokers.on(func(c *call) bool {
 				if c.node == 1 {
 					test.broker(brokers, c)
@@ -149,7 +149,8 @@ func TestStallEndsThatConnectionAlone(t *testing.T) {
 			idle.brokers()
 			polling.send(requestAt(kmsg.JoinGroup, 5))
 			test.client(f.broker(1))
-			f.wantFailure(proxy.CauseStalled, test.says)
+			f.advanceUntil("a connection fails", func() bool { return len(f.warnings()) > 0 })
+			f.wantFailure(ending.Stalled, test.says)
 			f.awaitConnections(2)
 			idle.brokers()
 		})
@@ -164,13 +165,13 @@ func TestConnectionOfADepartedClientIsNotKeptByAHungBroker(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			brokers, f := setup(t, limited(proxy.Limits{StallTimeout: 300 * time.Millisecond, InFlight: 2}))
+			brokers, f := setup(t, limited(proxy.Limits{InFlight: 2}))
 			brokers.on(func(*call) bool { brokers.hang(); return true })
 			c := f.broker(0)
 			c.send(reqs...)
 			wantWrites(t, brokers, [][]byte{nil})
 			c.Close()
-			f.awaitConnections(0)
+			f.advanceUntil("it is gone", func() bool { return f.Snapshot().OpenConnections == 0 })
 		})
 	}
 }
@@ -186,7 +187,7 @@ func TestFailuresAreAllCountedAndFewLogged(t *testing.T) {
 		c.wantClosed()
 	}
 	f.awaitConnections(0)
-	equal(t, "count", f.Snapshot().Failures[proxy.CauseFrameLimit], 100)
+	equal(t, "count", f.Snapshot().Failures[ending.FrameLimit.String()], 100)
 	equal(t, "lines", len(f.warnings()), 10)
 	f.bootstrap().write([]byte("GET /"))
 	eventually(t, "another cause is logged", func() bool { return len(f.warnings()) == 11 })

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
 
@@ -90,7 +91,7 @@ func TestAllowFromJudgesTheClientBehindABalancer(t *testing.T) {
 	allowed.brokers()
 	other.write(proxyHeader(t, 2, netip.MustParseAddr("10.2.0.1")))
 	other.wantClosed()
-	f.wantFailure(proxy.CauseForbidden, "allow-from")
+	f.wantFailure(ending.Forbidden, "allow-from")
 }
 
 func TestConnectionIsRefusedBeforeKafka(t *testing.T) {
@@ -101,18 +102,18 @@ func TestConnectionIsRefusedBeforeKafka(t *testing.T) {
 	for name, test := range map[string]struct {
 		option
 		sent  []byte
-		cause proxy.Cause
+		cause ending.Cause
 		says  string
 	}{
-		"no PROXY header":         {behindBalancer, hello, proxy.CauseProxyProtocol, "must start with a PROXY header"},
-		"PROXY header never sent": {behindBalancer, nil, proxy.CauseHandshakeTimeout, "within 100ms"},
-		"plaintext on a TLS port": {secure, hello, proxy.CauseTLS, "the client speaks plaintext"},
-		"TLS hello never ended":   {secure, []byte{0x16, 3, 1}, proxy.CauseHandshakeTimeout, "within 100ms"},
-		"source not allowed":      {func(cfg *proxy.Config) { cfg.AllowFrom = blocks("10.0.0.0/8") }, nil, proxy.CauseForbidden, "allow-from"},
+		"no PROXY header":         {behindBalancer, hello, ending.ProxyProtocol, "must start with a PROXY header"},
+		"PROXY header never sent": {behindBalancer, nil, ending.HandshakeTimeout, "within 100ms"},
+		"plaintext on a TLS port": {secure, hello, ending.TLS, "the client speaks plaintext"},
+		"TLS hello never ended":   {secure, []byte{0x16, 3, 1}, ending.HandshakeTimeout, "within 100ms"},
+		"source not allowed":      {func(cfg *proxy.Config) { cfg.AllowFrom = blocks("10.0.0.0/8") }, nil, ending.Forbidden, "allow-from"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, f := setup(t, test.option, func(cfg *proxy.Config) {
-				if test.cause == proxy.CauseHandshakeTimeout {
+				if test.cause == ending.HandshakeTimeout {
 					cfg.Limits.HandshakeTimeout = 100 * time.Millisecond
 				}
 			})
@@ -157,7 +158,7 @@ func TestBrokerTLSMismatchIsNamed(t *testing.T) {
 			c := f.bootstrap()
 			c.send(apiVersions())
 			c.wantClosed()
-			f.wantFailure(proxy.CauseTLS, test.says)
+			f.wantFailure(ending.TLS, test.says)
 			wantError(t, f.Ready(), test.says)
 		})
 	}
@@ -206,9 +207,9 @@ func TestServerNameLeadsToItsBroker(t *testing.T) {
 
 func TestWriteUnderANameOfNoBrokerIsRefused(t *testing.T) {
 	t.Parallel()
-	for name, cause := range map[string]proxy.Cause{
-		"": proxy.CauseWrongBroker, "bootstrap.test": proxy.CauseWrongBroker,
-		"b4294967296.az2.test": proxy.CauseWrongBroker, "b9.az2.test": proxy.CauseUnreachable,
+	for name, cause := range map[string]ending.Cause{
+		"": ending.WrongBroker, "bootstrap.test": ending.WrongBroker,
+		"b4294967296.az2.test": ending.WrongBroker, "b9.az2.test": ending.Unreachable,
 	} {
 		brokers, f, dial := bySNI(t)
 		c := dial(name)

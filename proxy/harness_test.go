@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
 
@@ -34,6 +35,7 @@ type fixture struct {
 	t     testing.TB
 	logs  *observer.ObservedLogs
 	bound map[string]string
+	clock clock
 	// stop ends Serve, and served is closed once it has returned.
 	stop   context.CancelFunc
 	served chan struct{}
@@ -55,7 +57,8 @@ func start(t testing.TB, cfg proxy.Config, options ...option) *fixture {
 	t.Helper()
 	core, logs := observer.New(zap.InfoLevel)
 	f := &fixture{t: t, logs: logs, bound: map[string]string{}, served: make(chan struct{})}
-	cfg.Logger = zap.New(core)
+	cfg.Logger, f.clock.start = zap.New(core), time.Now()
+	cfg.SetClock(f.clock.now)
 	cfg.ListenFunc = func(address string) (net.Listener, error) {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
 		if err == nil {
@@ -141,12 +144,21 @@ func (f *fixture) broker(id int32) *client { return f.dial(firstPort + id) }
 func (f *fixture) consumer(id int32) *client { return f.broker(id).as(java) }
 
 // wantCloses checks that the proxy has chosen to end n connections, for this reason alone, and logged each.
-func (f *fixture) wantCloses(reason proxy.CloseReason, n uint64) {
+func (f *fixture) wantCloses(reason ending.Reason, n uint64) {
 	f.t.Helper()
-	var want [proxy.NumCloseReasons]uint64
-	want[reason] = n
 	eventually(f.t, "the closes are logged", func() bool { return f.logs.FilterMessage("closing a connection: "+reason.String()).Len() >= int(n) })
-	equal(f.t, "closes", f.Snapshot().Closes, want)
+	if got := f.Snapshot().Closes; !only(got, reason.String(), n) {
+		f.t.Errorf("got the closes %v, want only %d for %s", got, n, reason.String())
+	}
+}
+
+// only reports whether name has been counted n times, and nothing else at all.
+func only(counts map[string]uint64, name string, n uint64) bool {
+	var sum uint64
+	for _, count := range counts {
+		sum += count
+	}
+	return counts[name] == n && sum == n
 }
 
 func (f *fixture) awaitConnections(n int) {
@@ -159,14 +171,12 @@ func (f *fixture) warnings() []observer.LoggedEntry {
 }
 
 // wantFailure checks that exactly one connection failed, with one log line that says why.
-func (f *fixture) wantFailure(cause proxy.Cause, says string) {
+func (f *fixture) wantFailure(cause ending.Cause, says string) {
 	f.t.Helper()
 	eventually(f.t, "a failure is logged", func() bool { return len(f.warnings()) > 0 })
-	var want [proxy.NumCauses]uint64
-	want[cause] = 1
 	lines := f.warnings()
 	text, _ := lines[0].ContextMap()["error"].(string)
-	if got := f.Snapshot().Failures; got != want || len(lines) != 1 || !strings.HasSuffix(lines[0].Message, cause.String()) || !strings.Contains(text, says) {
+	if got := f.Snapshot().Failures; !only(got, cause.String(), 1) || len(lines) != 1 || !strings.HasSuffix(lines[0].Message, cause.String()) || !strings.Contains(text, says) {
 		f.t.Errorf("want one %s that says %q, got counts %v and %d lines, first %q: %s", cause, says, got, len(lines), lines[0].Message, text)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/internal/zonecluster"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
@@ -91,7 +93,7 @@ func TestKeylessFranzGoTurnsLocalAndKeepsItsKeys(t *testing.T) {
 	for key := range byte(12) {
 		usual[key] = write([]byte{key}).Partition
 	}
-	for deadline := time.Now().Add(3 * patience); f.Snapshot().Events[proxy.EventHideLeaders] == 0; write(nil) {
+	for deadline := time.Now().Add(3 * patience); f.Snapshot().Events[stats.HideLeaders.String()] == 0; write(nil) {
 		if time.Sleep(50 * time.Millisecond); time.Now().After(deadline) {
 			t.Fatal("leaders were never hidden")
 		}
@@ -107,6 +109,6 @@ func TestKeylessFranzGoTurnsLocalAndKeepsItsKeys(t *testing.T) {
 		stored += cluster.Fake.PartitionInfo(topicName, p).HighWatermark
 	}
 	equal(t, "records stored", stored, sent)
-	f.wantCloses(proxy.CloseLeadersChanged, 0)
+	f.wantCloses(ending.LeadersChanged, 0)
 	f.wantNoFailure()
 }

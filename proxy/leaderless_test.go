@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -59,7 +60,7 @@ func TestLeaderlessShowsAStrangerOnlyWhatAWriteHasProven(t *testing.T) {
 	equal(t, "the leader for a new process under its name", f.bootstrap().leader(), 0)
 	equal(t, "a stranger's leader after a write to the real one", stranger.leader(), 0)
 	local := f.broker(1)
-	eventually(t, "a write at the local broker proves it", func() bool { return local.acknowledged() != nil && stranger.leader() == 1 })
+	f.advanceUntil("a write at the local broker proves it", func() bool { return local.acknowledged() != nil && stranger.leader() == 1 })
 	equal(t, "the leader for acks=0 afterwards", blind.leader(), 1)
 }
 
@@ -77,7 +78,7 @@ func TestLeaderlessLeavesAnotherBackendAlone(t *testing.T) {
 
 func (f *fixture) wantLeaderlessRefused(times int) {
 	f.t.Helper()
-	equal(f.t, "refusals", f.Snapshot().Events[proxy.EventLeaderlessRefused], uint64(times))
+	equal(f.t, "refusals", f.Snapshot().Events[stats.LeaderlessRefused.String()], uint64(times))
 	equal(f.t, "log lines", f.logs.FilterMessageSnippet("is not leaderless").Len(), times)
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -20,7 +22,7 @@ func TestFrameLimitIsExactAndRefusesByTheLengthAlone(t *testing.T) {
 	c := f.broker(0)
 	c.write(largest, declared(int32(len(largest)-3)))
 	c.wantClosed()
-	f.wantFailure(proxy.CauseFrameLimit, "max-frame-bytes")
+	f.wantFailure(ending.FrameLimit, "max-frame-bytes")
 	wantWrites(t, brokers, [][]byte{noise(1, 1000)})
 }
 
@@ -37,7 +39,7 @@ func TestFramesAreSmallBeforeAuthentication(t *testing.T) {
 			before(c)
 			c.write(declared(512<<10 + 1))
 			c.wantClosed()
-			f.wantFailure(proxy.CauseFrameLimit, "before authentication")
+			f.wantFailure(ending.FrameLimit, "before authentication")
 		})
 	}
 }
@@ -61,7 +63,7 @@ func TestDecodeLimitBindsOnlyWhatMustBeHeld(t *testing.T) {
 		equal(t, "large join is unchanged", bytes.Equal(brokers.seen(kmsg.JoinGroup)[0].frame, requestFrame(c.sent, c.id, join)), true)
 		_, _ = c.Write(requestFrame(9, c.id, wideFetch(limit)))
 		c.wantClosed()
-		f.wantFailure(proxy.CauseDecodeLimit, "max-decoded-bytes")
+		f.wantFailure(ending.DecodeLimit, "max-decoded-bytes")
 	}
 }
 
@@ -75,7 +77,7 @@ func TestResponseTooLargeToRewriteIsRefusedByItsLength(t *testing.T) {
 	c := f.bootstrap()
 	c.send(&kmsg.DescribeClusterRequest{})
 	c.wantClosed()
-	f.wantFailure(proxy.CauseDecodeLimit, "over the limit")
+	f.wantFailure(ending.DecodeLimit, "over the limit")
 }
 
 func TestRequestsPastTheInFlightLimitWait(t *testing.T) {
@@ -86,7 +88,7 @@ func TestRequestsPastTheInFlightLimitWait(t *testing.T) {
 	c := f.broker(0)
 	sent := c.send(slices.Repeat([]kmsg.Request{produce(1, nil)}, 5*limit)...)
 	eventually(t, "the connection waits", func() bool {
-		return f.Snapshot().Events[proxy.EventInFlightWait] == 1 && len(brokers.seen(kmsg.Produce)) >= limit
+		return f.Snapshot().Events[stats.InFlightWait.String()] == 1 && len(brokers.seen(kmsg.Produce)) >= limit
 	})
 	for i, request := range sent {
 		eventually(t, "the next request arrives", func() bool { return len(brokers.seen(kmsg.Produce)) > i })
@@ -107,7 +109,7 @@ func TestConnectionPastTheLimitIsRefusedUntilOneCloses(t *testing.T) {
 	first.brokers()
 	f.broker(1).brokers()
 	f.broker(2).wantClosed()
-	f.wantFailure(proxy.CauseConnectionLimit, "max-connections")
+	f.wantFailure(ending.ConnectionLimit, "max-connections")
 	first.Close()
 	f.awaitConnections(1)
 	f.broker(2).brokers()
@@ -124,14 +126,14 @@ func TestEvictedClientIsStillSteered(t *testing.T) {
 	}
 	snap := f.Snapshot()
 	equal(t, "clients", len(snap.Clients), 4)
-	equal(t, "evictions", snap.Events[proxy.EventClientEvicted], 7)
+	equal(t, "evictions", snap.Events[stats.ClientEvicted.String()], 7)
 	equal(t, "hint", consumer.fetch(fetch(16)).PreferredReadReplica, 1)
 }
 
 func TestZoneLabelsAreBounded(t *testing.T) {
 	t.Parallel()
 	var overrides []routing.Override
-	for i := range 2 * proxy.MaxZones {
+	for i := range 2 * stats.MaxZones {
 		overrides = append(overrides, routing.Override{ClientID: routing.NewPatterns(fmt.Sprint(i)), Zone: fmt.Sprint("zone-", i)})
 	}
 	_, f := setup(t, func(cfg *proxy.Config) { cfg.Settings.Policy.Overrides = overrides })
@@ -144,8 +146,8 @@ func TestZoneLabelsAreBounded(t *testing.T) {
 	for _, flow := range snap.Traffic {
 		labels[flow.ClientZone], labels[flow.BrokerZone] = true, true
 	}
-	equal(t, "labels", len(labels), proxy.MaxZones+1)
-	equal(t, "overflow is labelled and counted", labels[proxy.OtherZone] && snap.Events[proxy.EventZoneOverflow] > 0, true)
+	equal(t, "labels", len(labels), stats.MaxZones+1)
+	equal(t, "overflow is labelled and counted", labels[stats.OtherZone] && snap.Events[stats.ZoneOverflow.String()] > 0, true)
 }
 
 func TestClientsTextIsCutAndMakesNoLabel(t *testing.T) {

@@ -3,57 +3,31 @@ package proxy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
-	"strconv"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/endpoint"
 	"github.com/zoneproxy/zoneproxy/internal/socket"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/session"
 )
 
 type listener struct {
 	net.Listener
-	endpoint endpoint
+	endpoint endpoint.Endpoint
 }
 
 func (s *Server) listen() error {
-	bind := func(setting, address string, e endpoint) error {
-		l, err := s.listenOn(address)
+	for _, wanted := range s.shared.Layout.Listeners(s.cfg.Listen) {
+		l, err := s.listenOn(wanted.Address)
 		if err != nil {
-			return fmt.Errorf("%s: %w", setting, err)
+			return fmt.Errorf("%s: %w", wanted.Setting, err)
 		}
-		s.listeners = append(s.listeners, listener{l, e})
-		return nil
-	}
-	if s.cfg.Listen != "" {
-		if err := bind("listen", s.cfg.Listen, endpoint{}); err != nil {
-			return err
-		}
-	}
-	for _, m := range s.cfg.Mappings {
-		if m.Listen == "" {
-			continue
-		}
-		if err := bind("mapping of "+m.Broker, m.Listen, endpoint{kind: byAddress, address: m.Broker}); err != nil {
-			return err
-		}
-	}
-	if s.cfg.SNIRouting {
-		return nil
-	}
-	first := s.cfg.Listen
-	for _, m := range s.cfg.Mappings {
-		if first == "" {
-			first = m.Listen
-		}
-	}
-	host, _, _ := net.SplitHostPort(first)
-	for i := range s.cfg.BrokerPorts.Len() {
-		port := int(s.cfg.BrokerPorts.First) + i
-		if err := bind("broker-ports", net.JoinHostPort(host, strconv.Itoa(port)), endpoint{kind: byPort, number: int32(port)}); err != nil {
-			return err
-		}
+		s.listeners = append(s.listeners, listener{l, wanted.Endpoint})
 	}
 	return nil
 }
@@ -68,54 +42,68 @@ func (s *Server) listenOn(address string) (net.Listener, error) {
 	return config.Listen(s.ctx, "tcp", address)
 }
 
-func (s *Server) closeListeners() {
-	for _, l := range s.listeners {
-		_ = l.Close()
-	}
-}
-
 func (s *Server) accept(l listener) {
 	for {
 		accepted, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) || s.ctx.Err() != nil {
-			if err == nil {
-				_ = accepted.Close()
-			}
+		switch {
+		case err == nil:
+			s.admit(accepted, l.endpoint)
+		case errors.Is(err, net.ErrClosed) || s.ctx.Err() != nil:
 			return
-		}
-		if err != nil {
+		default:
 			// Most likely out of descriptors, which closing connections will free.
-			s.report(failure{CauseAccept, err}, zap.Stringer("listener", l.Addr()))
+			s.shared.Report(ending.Failure{Cause: ending.Accept, Err: err}, zap.Stringer("listener", l.Addr()))
 			time.Sleep(100 * time.Millisecond)
-			continue
-		}
-		if c := newConn(s, accepted, l.endpoint); s.admit(c) {
-			go c.serve()
-		} else {
-			_ = accepted.Close()
 		}
 	}
 }
 
-func (s *Server) admit(c *conn) bool {
+func (s *Server) admit(accepted net.Conn, e endpoint.Endpoint) {
+	origin := session.Origin{Endpoint: e, Source: addrPort(accepted.RemoteAddr()).Addr(), Dialled: addrPort(accepted.LocalAddr()), Listener: accepted.LocalAddr()}
+	opened := session.New(s.shared, accepted, origin, s.dismiss)
 	s.mu.Lock()
-	full := len(s.conns) >= s.cfg.Limits.Connections
+	full := len(s.sessions) >= s.cfg.Limits.Connections
 	admitted := !full && !s.draining
 	if admitted {
-		s.conns[c] = struct{}{}
-		s.workers.Add(1)
+		s.sessions[opened] = struct{}{}
 	}
 	s.mu.Unlock()
-	if full {
-		s.report(failf(CauseConnectionLimit, "%d connections are open, which is max-connections", s.cfg.Limits.Connections),
-			zap.Stringer("client", c.source))
+	if admitted {
+		go opened.Serve(func(origin *session.Origin) (socket.Conn, error) { return s.handshake(accepted, origin) })
+		return
 	}
-	return admitted
+	if full {
+		s.shared.Report(ending.Failf(ending.ConnectionLimit, "%d connections are open, which is max-connections", s.cfg.Limits.Connections),
+			zap.Stringer("client", origin.Source))
+	}
+	_ = accepted.Close()
 }
 
-func (s *Server) dismiss(c *conn) {
+func (s *Server) dismiss(closed *session.Session) {
 	s.mu.Lock()
-	delete(s.conns, c)
+	defer s.mu.Unlock()
+	delete(s.sessions, closed)
+	if s.draining && len(s.sessions) == 0 {
+		close(s.emptied)
+	}
+}
+
+// stopAccepting gives the connections that are left.
+func (s *Server) stopAccepting() []*session.Session {
+	for _, l := range s.listeners {
+		_ = l.Close()
+	}
+	s.mu.Lock()
+	if !s.draining && len(s.sessions) == 0 {
+		close(s.emptied)
+	}
+	s.draining = true
 	s.mu.Unlock()
-	s.workers.Done()
+	return s.openSessions()
+}
+
+func (s *Server) openSessions() []*session.Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.AppendSeq(make([]*session.Session, 0, len(s.sessions)), maps.Keys(s.sessions))
 }

@@ -7,7 +7,7 @@ package proxy_test
 import (
 	"testing"
 
-	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 )
 
 func TestLargeHeldMessagesShareOneBudget(t *testing.T) {
@@ -23,7 +23,7 @@ func TestLargeHeldMessagesShareOneBudget(t *testing.T) {
 		holders = append(holders, c)
 	}
 	eventually(t, "one is refused", func() bool { return len(f.warnings()) > 0 })
-	equal(t, "counted", f.Snapshot().Failures[proxy.CauseDecodeLimit] > 0, true)
+	equal(t, "counted", f.Snapshot().Failures[ending.DecodeLimit.String()] > 0, true)
 	equal(t, "refusal", f.warnings()[0].ContextMap()["error"], "too many large messages are held at once")
 	ordinary := f.broker(0)
 	ordinary.ask(produce(1, noise(1, 2<<20)))

@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 )
 
 func TestBrokerThatJoinsOnATakenPortGetsAnother(t *testing.T) {
@@ -48,7 +48,7 @@ func TestClientIsNotLedToAnotherBrokerByAPortThatMoved(t *testing.T) {
 	c := f.dial(19001)
 	c.send(produce(0, nil))
 	c.wantClosed()
-	f.wantCloses(proxy.ClosePortMoved, 1)
+	f.wantCloses(ending.PortMoved, 1)
 	equal(t, "writes", len(brokers.seen(kmsg.Produce)), 0)
 	equal(t, "after", f.bootstrap().brokers()[1], "proxy.test:19003")
 	equal(t, "node", f.dial(19001).reaches(brokers), 1)
@@ -68,6 +68,6 @@ func TestMoreBrokersThanPortsIsNamed(t *testing.T) {
 	f := brokers.front().warm()
 	wantError(t, f.Ready(), "6 brokers and only 5 broker-ports (19000-19004), so brokers [5] have no port")
 	equal(t, "the last broker", f.bootstrap().brokers()[5], "proxy.test:0")
-	f.wantFailure(proxy.CausePortCollision, "no room for broker 5")
+	f.wantFailure(ending.PortCollision, "no room for broker 5")
 	equal(t, "node", f.broker(0).reaches(brokers), 0)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/internal/testcert"
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
@@ -160,7 +161,7 @@ func TestTenThousandUnacknowledgedWritesThenMetadata(t *testing.T) {
 	c.send(reqs...)
 	equal(t, "brokers", len(c.brokers()), 3)
 	wantWrites(t, brokers, writes)
-	equal(t, "waits for the in-flight limit", f.Snapshot().Events[proxy.EventInFlightWait], 0)
+	equal(t, "waits for the in-flight limit", f.Snapshot().Events[stats.InFlightWait.String()], 0)
 }
 
 func TestRequestsInTheFirstWriteWaitForTheDial(t *testing.T) {

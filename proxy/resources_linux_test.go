@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 )
 
 // These are as docs/limits.md gives them.
@@ -132,13 +132,13 @@ func TestRunningOutOfDescriptorsDegradesAndRecovers(t *testing.T) {
 	for range 30 {
 		crowd = append(crowd, p.dial())
 	}
-	eventually(t, "accepting fails", func() bool { return p.report().Failures[proxy.CauseAccept] > 0 })
+	eventually(t, "accepting fails", func() bool { return p.report().Failures[ending.Accept.String()] > 0 })
 
 	established.works(brokers, 1)
 	equal(t, "pipes", p.descriptors("pipe"), pipes)
 	waiting.send(metadata())
 	waiting.wantClosed()
-	eventually(t, "the failed dial is counted", func() bool { return p.report().Failures[proxy.CauseUnreachable] == 1 })
+	eventually(t, "the failed dial is counted", func() bool { return p.report().Failures[ending.Unreachable.String()] == 1 })
 
 	for _, c := range crowd {
 		c.Close()

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/upstream"
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
 
@@ -105,7 +107,7 @@ func TestColdProxyNeverFinishesALoginAtTheWrongBroker(t *testing.T) {
 		c.sendLogin(version, goodToken)
 		_, _ = c.Write(requestFrame(9, c.id, produce(0, nil)))
 		c.wantClosed()
-		f.wantFailure(proxy.CauseWrongBroker, "must now reconnect")
+		f.wantFailure(ending.WrongBroker, "must now reconnect")
 		equal(t, "writes", len(brokers.seen(kmsg.Produce)), 0)
 		equal(t, "node on the next try", f.broker(2).login(version, goodToken).reaches(brokers), 2)
 	})
@@ -129,13 +131,9 @@ func TestColdProxyTurnsAnUnknownLibraryAwayBeforeItsLogin(t *testing.T) {
 	c := f.broker(2)
 	c.send(apiVersions())
 	c.wantClosed()
-	f.wantCloses(proxy.CloseBrokersUnknown, 1)
-	eventually(t, "it is served when it comes back", func() bool {
-		c = f.broker(2)
-		c.send(apiVersions())
-		_, err := readFrame(c)
-		return err == nil
-	})
+	f.wantCloses(ending.BrokersUnknown, 1)
+	f.advance(time.Second)
+	f.broker(2).ask(apiVersions())
 }
 
 func TestColdProxyCutsNoLoginOfALibraryThatMayNotTryAgain(t *testing.T) {
@@ -169,7 +167,7 @@ func TestClusterThatStopsAskingForALoginIsListedAgain(t *testing.T) {
 	t.Parallel()
 	brokers := newScripted(t, scriptedOptions{sasl: true})
 	f := brokers.front()
-	eventually(t, "the proxy has found that it needs a login", f.HasScouted)
+	equal(t, "the proxy finds that it needs a login", f.ListBrokers(), upstream.ErrNeedsLogin)
 	brokers.loginOptional.Store(true)
 	f.bootstrap().brokers()
 	brokers.add(3)
@@ -181,7 +179,8 @@ func TestOldAddressIsConfirmedBeforeALoginFinishes(t *testing.T) {
 	brokers := newScripted(t, scriptedOptions{sasl: true})
 	f := brokers.front()
 	f.consumer(0).login(1, goodToken).reaches(brokers)
-	f.MisrememberBrokers()
+	brokers.swapAddresses(0, 1)
+	f.skip(time.Minute)
 	c := f.consumer(0)
 	c.sendLogin(1, goodToken)
 	c.wantClosed()
@@ -193,17 +192,21 @@ func TestColdProxyGivesUpOnABrokerThatStopsAnswering(t *testing.T) {
 	const soon = 300 * time.Millisecond
 	for unanswered, test := range map[kmsg.Key]struct {
 		limits proxy.Limits
-		cause  proxy.Cause
+		cause  ending.Cause
 		says   string
 	}{
-		kmsg.SASLAuthenticate: {proxy.Limits{StallTimeout: soon}, proxy.CauseStalled, "the broker has answered nothing"},
-		kmsg.Metadata:         {proxy.Limits{HandshakeTimeout: soon}, proxy.CauseHandshakeTimeout, "did not answer the proxy's Metadata"},
+		kmsg.SASLAuthenticate: {proxy.Limits{}, ending.Stalled, "the broker has answered nothing"},
+		kmsg.Metadata:         {proxy.Limits{HandshakeTimeout: soon}, ending.HandshakeTimeout, "did not answer the proxy's Metadata"},
 	} {
 		brokers := newScripted(t, scriptedOptions{sasl: true})
 		brokers.on(func(c *call) bool { return c.key == unanswered })
 		f := brokers.front(limited(test.limits))
 		c := f.consumer(0)
 		c.sendLogin(1, goodToken)
+		if test.cause == ending.Stalled {
+			brokers.last(unanswered)
+			f.advanceUntil("the stall is noticed", func() bool { return len(f.warnings()) > 0 })
+		}
 		c.wantClosed()
 		f.wantFailure(test.cause, test.says)
 	}
@@ -228,7 +231,7 @@ func TestRefusedHandshakeLetsNoRequestPassAsAToken(t *testing.T) {
 	equal(t, "first broker", c.brokers()[0], "proxy.test:19000")
 	c.send(&kmsg.SASLHandshakeRequest{Mechanism: "PLAIN"}, requestAt(kmsg.DeleteTopics, 4))
 	c.rest()
-	f.wantFailure(proxy.CauseForbidden, "DeleteTopics")
+	f.wantFailure(ending.Forbidden, "DeleteTopics")
 	equal(t, "deletions", len(brokers.seen(kmsg.DeleteTopics)), 0)
 }
 
@@ -238,7 +241,7 @@ func TestRawTokensOfAnUnknownMechanismAreRefused(t *testing.T) {
 	c := f.bootstrap()
 	c.send(&kmsg.SASLHandshakeRequest{Mechanism: "GSSAPI"})
 	c.wantClosed()
-	f.wantFailure(proxy.CauseSASL, `"GSSAPI" needs SaslHandshake v1`)
+	f.wantFailure(ending.SASL, `"GSSAPI" needs SaslHandshake v1`)
 }
 
 func holding(password string) option {
@@ -261,7 +264,7 @@ func TestProxysWrongPasswordIsNamed(t *testing.T) {
 	c := f.bootstrap()
 	c.send(metadata())
 	c.wantClosed()
-	f.wantFailure(proxy.CauseSASL, "refused the PLAIN login: wrong password")
+	f.wantFailure(ending.SASL, "refused the PLAIN login: wrong password")
 	wantError(t, f.Ready(), "wrong password")
 }
 
@@ -271,20 +274,22 @@ func TestProxysWrongMechanismIsNamed(t *testing.T) {
 		cfg.SASL = scram.Auth{User: "alice", Pass: "secret"}.AsSha256Mechanism()
 	})
 	f.bootstrap().send(metadata())
-	f.wantFailure(proxy.CauseSASL, "offers the mechanisms [PLAIN], not SCRAM-SHA-256")
+	f.wantFailure(ending.SASL, "offers the mechanisms [PLAIN], not SCRAM-SHA-256")
 }
 
 func TestProxyLogsInAgainBetweenAClientsRequests(t *testing.T) {
 	t.Parallel()
 	brokers := newScripted(t, scriptedOptions{sasl: true, sessionMillis: 1000})
-	c := brokers.front(holding("secret")).broker(1)
+	f := brokers.front(holding("secret"))
+	c := f.broker(1)
 	var writes [][]byte
-	eventually(t, "a second login", func() bool {
+	for _, renewals := range []int{0, 1} {
 		first, second := noise(len(writes), 100), noise(len(writes)+1, 100)
 		writes = append(writes, first, second)
 		c.receive(c.send(produce(0, first), produce(1, second))[1])
-		return len(brokers.seen(kmsg.SASLAuthenticate)) > 0
-	})
+		equal(t, "renewals", len(brokers.seen(kmsg.SASLAuthenticate)), renewals)
+		f.advance(2 * time.Second)
+	}
 	wantWrites(t, brokers, writes)
 }
 
@@ -299,11 +304,12 @@ func TestLoginThatCannotBeRenewedEndsBetweenRequests(t *testing.T) {
 	f := brokers.front(holding("secret"), func(cfg *proxy.Config) { cfg.SASL = changeable{cfg.SASL} })
 	c := f.broker(1)
 	c.ask(produce(1, []byte("first")))
+	f.advance(2 * time.Second)
 	c.wantClosed()
 	c.send(produce(0, []byte("crossed the close")))
 	wantWrites(t, brokers, [][]byte{[]byte("first"), []byte("crossed the close")})
 	equal(t, "renewals", len(brokers.seen(kmsg.SASLHandshake)), 0)
-	f.wantCloses(proxy.CloseLoginExpiring, 1)
+	f.wantCloses(ending.LoginExpiring, 1)
 }
 
 func TestRefusedRenewalIsNotTriedAgain(t *testing.T) {
@@ -312,15 +318,15 @@ func TestRefusedRenewalIsNotTriedAgain(t *testing.T) {
 	brokers.on(answering(kmsg.SASLAuthenticate.Int16(), &kmsg.SASLAuthenticateResponse{ErrorCode: kerr.SaslAuthenticationFailed.Code}))
 	f := brokers.front(holding("secret"))
 	c := f.broker(1)
-	eventually(t, "a renewal is refused", func() bool {
-		c.send(metadata())
-		_, err := readFrame(c)
-		return err != nil
-	})
+	c.brokers()
+	f.advance(2 * time.Second)
+	c.send(metadata())
+	c.wantClosed()
 	c = f.broker(1)
 	c.brokers()
+	f.advance(2 * time.Second)
 	c.wantClosed()
-	f.wantCloses(proxy.CloseLoginExpiring, 1)
+	f.wantCloses(ending.LoginExpiring, 1)
 }
 
 func TestClientsLoginIsRefusedWhereTheProxyHoldsOne(t *testing.T) {
@@ -330,7 +336,7 @@ func TestClientsLoginIsRefusedWhereTheProxyHoldsOne(t *testing.T) {
 	c := f.bootstrap()
 	equal(t, "error", c.handshake(1, "PLAIN"), kerr.IllegalSaslState.Code)
 	c.wantClosed()
-	f.wantFailure(proxy.CauseSASL, "sasl-answer-locally")
+	f.wantFailure(ending.SASL, "sasl-answer-locally")
 }
 
 func TestLoginIsAnsweredLocally(t *testing.T) {
@@ -362,12 +368,12 @@ func TestLocalAnswerIsRefused(t *testing.T) {
 	t.Run("to SCRAM", func(t *testing.T) {
 		_, f := setup(t, answeringLogins)
 		equal(t, "error", f.bootstrap().handshake(1, "SCRAM-SHA-256"), kerr.UnsupportedSaslMechanism.Code)
-		f.wantFailure(proxy.CauseSASL, "serves only")
+		f.wantFailure(ending.SASL, "serves only")
 	})
 	t.Run("to a token with no handshake", func(t *testing.T) {
 		_, f := setup(t, answeringLogins)
 		f.bootstrap().send(requestAt(kmsg.SASLAuthenticate, 1))
-		f.wantFailure(proxy.CauseSASL, "no handshake")
+		f.wantFailure(ending.SASL, "no handshake")
 	})
 	t.Run("through a balancer", func(t *testing.T) {
 		_, f := setup(t, answeringLogins, behindBalancer)

@@ -41,6 +41,8 @@ type scripted struct {
 	script func(*call) (handled bool)
 	calls  []*call
 	open   int
+	// swapped maps the broker that a port was opened for to the one that has it now.
+	swapped map[int32]int32
 }
 
 type scriptedOptions struct {
@@ -127,6 +129,15 @@ func (s *scripted) kill(id int32) {
 	s.unlist(id)
 }
 
+// swapAddresses makes two brokers take each other's ports, as when pods are rescheduled.
+func (s *scripted) swapAddresses(a, b int32) {
+	first, second := s.node(a), s.node(b)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first.address, second.address = second.address, first.address
+	s.swapped = map[int32]int32{a: b, b: a}
+}
+
 func (s *scripted) unlist(id int32) {
 	n := s.node(id)
 	s.mu.Lock()
@@ -170,6 +181,11 @@ func (s *scripted) serve(ctx context.Context, id int32, socket net.Conn) {
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
 	p := &peer{Conn: socket, node: id}
+	s.mu.Lock()
+	if other, swapped := s.swapped[id]; swapped {
+		p.node = other
+	}
+	s.mu.Unlock()
 	if s.options.tls != nil {
 		p.Conn = tls.Server(socket, s.options.tls)
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
 
@@ -29,14 +31,15 @@ func TestOnlyAConsumerFromAnotherZoneIsSentHome(t *testing.T) {
 		visit("automq_az=az2&stranger", fetch(16)),
 		visit("automq_az=az2&consumer", requestAt(kmsg.Heartbeat, 4)),
 	}
-	// By the second close, a whole sweep has seen all the others.
 	for range 2 {
-		visit("automq_az=az2&consumer", fetch(16)).wantClosed()
+		astray := visit("automq_az=az2&consumer", fetch(16))
+		f.advance(time.Second)
+		astray.wantClosed()
 	}
 	for _, c := range staying {
 		c.brokers()
 	}
-	equal(t, "sent home", f.Snapshot().Events[proxy.EventSentHome], 2)
-	f.wantCloses(proxy.CloseSentHome, 2)
+	equal(t, "sent home", f.Snapshot().Events[stats.SentHome.String()], 2)
+	f.wantCloses(ending.SentHome, 2)
 	f.wantNoFailure()
 }

@@ -1,27 +1,11 @@
-// Package proxy relays Kafka connections and applies package routing's
-// decisions to their frames.
-//
-//	server, err := proxy.New(proxy.Config{
-//		Upstream:    []string{"kafka:9092"},
-//		Listen:      "127.0.0.1:9092",
-//		BrokerPorts: proxy.PortRange{First: 19000, Last: 19046},
-//		Settings:    proxy.Settings{Policy: routing.Policy{OwnZone: "use1-az2"}},
-//	})
-//	if err != nil {
-//		return err
-//	}
-//	return server.Serve(ctx)
-//
-// Each client connection has one broker connection and two goroutines:
-// request.go holds the one that reads the client, and response.go the other.
+// Package proxy is the Kafka proxy as a server to embed. It relays connections,
+// and applies package routing's decisions to their frames.
 package proxy
 
 import (
 	"context"
 	"errors"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,86 +13,70 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/zoneproxy/zoneproxy/internal/socket"
+	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/endpoint"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
+	"github.com/zoneproxy/zoneproxy/internal/upstream"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
-	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/session"
 )
 
 // Server fronts one cluster.
 type Server struct {
-	cfg      Config
-	log      *zap.Logger
-	started  time.Time
-	settings atomic.Pointer[settings]
-
-	topology *routing.Topology
-	ports    atomic.Pointer[portPlan]
-	dialer   *dialer
-	scout    scout
-	clients  *clients
-	totals   totals
-	// heldRequests is apart from the budget of responses, which clients must not be able to use up.
-	heldRequests wire.Budget
-	pipes        socket.Pipes
-	waker        *socket.Waker
-	sweeps       atomic.Uint32
-
-	cluster atomic.Pointer[clusterKind]
-	// rulesAsked is the time since started at which the brokers were last asked for their rules.
-	rulesAsked atomic.Int64
-	leaderless routing.Leaderless
-
+	cfg       Config
+	shared    *session.Shared
+	started   time.Time
 	listeners []listener
+	watchdog  watchdog
+	unready   atomic.Bool
+
 	// ctx ends when the Server stops, and with it every dial.
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	unready atomic.Bool
-	// swept, reached and used are times since started.
-	swept, reached, used atomic.Int64
-	brokerConnections    atomic.Int64
-	// brokersWanted asks the next connection with records to carry a request for the brokers.
-	brokersWanted atomic.Bool
-	safeToStop    atomic.Bool
-	// renewalRefused is set once a broker has refused to renew a login that it had accepted.
-	renewalRefused atomic.Bool
+	closed  sync.Once
 
 	mu       sync.Mutex
-	conns    map[*conn]struct{}
+	settings Settings
+	sessions map[*session.Session]struct{}
+	// draining is set once no more connections or workers may start, and emptied is closed when the last connection has then ended.
 	draining bool
+	emptied  chan struct{}
 }
 
-// New checks cfg and binds every port. Serve must follow, to release them.
+// New checks cfg and binds every port. Serve or Close must follow, to release them.
 func New(cfg Config) (*Server, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
+	ownTicks := cfg.now == nil
 	cfg = cfg.withDefaults()
-	s := &Server{
-		cfg:      cfg,
-		started:  time.Now(),
-		topology: routing.NewTopology(cfg.Backend.AnyBroker),
-		conns:    map[*conn]struct{}{},
+	limits, pool, counters := cfg.Limits, &wire.Pool{}, &stats.Counters{}
+	group, err := relay.NewGroup(relay.Options{
+		FrameBytes: limits.FrameBytes, HeldBytes: limits.DecodedBytes, InFlight: limits.InFlight, Pool: pool,
+		StallTimeout: limits.StallTimeout, FirstFrameTimeout: limits.HandshakeTimeout,
+		OnInFlightWait: func() { counters.Count(stats.InFlightWait) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{cfg: cfg, started: cfg.now(), sessions: map[*session.Session]struct{}{}, emptied: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.shared = session.NewShared(s.ctx, session.Config{
+		Backend: cfg.Backend, LeaderlessTopics: cfg.LeaderlessTopics, KeylessTopics: cfg.KeylessTopics, KeylessClients: cfg.KeylessClients,
+		SendHomeAfter: cfg.SendHomeAfter, ForbiddenKeys: cfg.ForbiddenKeys, AnswerSASL: cfg.AnswerSASL,
+		DecodedBytes: limits.DecodedBytes, MaxClients: limits.Clients, HandshakeTimeout: limits.HandshakeTimeout, StallTimeout: limits.StallTimeout,
+		Layout: cfg.layout(), Upstream: cfg.upstream(), Pool: pool, Relay: group, Counters: counters, Now: cfg.now,
 		// Clients can cause any line at will, so each message is rate-limited.
-		log: cfg.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		Log: cfg.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 			return zapcore.NewSamplerWithOptions(core, 10*time.Second, 10, 0)
 		})),
-	}
-	s.dialer = newDialer(&s.cfg, &wire.Pool{}, s.topology)
-	s.clients = newClients(cfg.Limits.Clients, &s.totals)
-	s.scout.server = s
-	s.cluster.Store(&clusterKind{})
-	s.heldRequests.Each, s.heldRequests.All = cfg.Limits.DecodedBytes, max(64<<20, 8*cfg.Limits.DecodedBytes)
-	s.settings.Store(compileSettings(cfg.Settings, nil))
-	s.ctx, s.stop = context.WithCancel(context.Background())
-	err := s.listen()
-	if err == nil {
-		s.waker, err = socket.NewWaker()
-	}
-	if err != nil {
-		s.stop()
-		s.closeListeners()
-		return nil, err
+	})
+	s.watchdog.start(s.shared, ownTicks)
+	s.apply(cfg.Settings)
+	if err := s.listen(); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -116,28 +84,40 @@ func New(cfg Config) (*Server, error) {
 // Addr is the address that clients bootstrap from.
 func (s *Server) Addr() net.Addr { return s.listeners[0].Addr() }
 
-// Serve runs until ctx ends, which closes everything at once, or until Drain is done.
+// Serve runs until ctx ends or Close is called, either of which cuts every connection, or until Drain is done.
 func (s *Server) Serve(ctx context.Context) error {
 	defer context.AfterFunc(ctx, s.stop)()
-	for _, l := range s.listeners {
-		s.workers.Go(func() { s.accept(l) })
-	}
-	s.workers.Go(s.sweepUntilStopped)
-	s.workers.Go(func() {
-		if err := s.scout.refresh(nil, routing.NoBrokerID); err != nil && !errors.Is(err, errNeedsLogin) && s.ctx.Err() == nil {
-			s.log.Warn("cannot list the brokers yet", zap.Error(err))
+	s.mu.Lock()
+	if !s.draining {
+		for _, l := range s.listeners {
+			s.workers.Go(func() { s.accept(l) })
 		}
-	})
-
-	<-s.ctx.Done()
-	for _, c := range s.stopAccepting() {
-		c.abort(nil)
+		s.workers.Go(func() { s.watchdog.run(s.ctx, s.openSessions) })
+		s.workers.Go(s.listBrokers)
 	}
-	s.workers.Wait()
-	s.scout.close()
-	s.waker.Close()
-	s.pipes.Trim()
-	s.pipes.Trim()
+	s.mu.Unlock()
+	<-s.ctx.Done()
+	return s.Close()
+}
+
+func (s *Server) listBrokers() {
+	if err := s.shared.ListBrokers(); err != nil && !errors.Is(err, upstream.ErrNeedsLogin) && s.ctx.Err() == nil {
+		s.shared.Log.Warn("cannot list the brokers yet", zap.Error(err))
+	}
+}
+
+// Close cuts every connection and releases the ports. It may be called at any time, and more than once.
+func (s *Server) Close() error {
+	s.stop()
+	s.closed.Do(func() {
+		for _, open := range s.stopAccepting() {
+			open.Abort()
+		}
+		<-s.emptied
+		s.workers.Wait()
+		s.shared.Discovery.Close()
+		s.shared.Relay.Close()
+	})
 	return nil
 }
 
@@ -146,8 +126,23 @@ func (s *Server) Reload(next Settings) error {
 	if err := s.cfg.validateSettings(next); err != nil {
 		return err
 	}
-	s.settings.Store(compileSettings(next, s.settings.Load()))
+	s.apply(next)
 	return nil
+}
+
+func (s *Server) apply(next Settings) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var previous *endpoint.Names
+	if current := s.shared.Settings.Load(); current != nil {
+		previous = current.Names
+	}
+	byRack := map[string]string{}
+	for zone, host := range next.AdvertiseByZone {
+		byRack[next.Policy.Rack(zone)] = host
+	}
+	s.settings = next
+	s.shared.Settings.Store(&session.Settings{Policy: next.Policy, Names: endpoint.NewNames(next.Advertise, byRack, previous)})
 }
 
 // Drain stops accepting, closes each connection between requests, and stops the
@@ -155,33 +150,32 @@ func (s *Server) Reload(next Settings) error {
 func (s *Server) Drain(ctx context.Context) error {
 	defer s.stop()
 	s.Unready()
-	for _, c := range s.stopAccepting() {
-		c.startDrain(CloseShutdown)
+	for _, open := range s.stopAccepting() {
+		open.Drain(ending.Shutdown)
 	}
-	poll := time.NewTicker(20 * time.Millisecond)
-	defer poll.Stop()
-	for len(s.openConns()) > 0 {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-poll.C:
-		}
+	select {
+	case <-ctx.Done():
+	case <-s.emptied:
+	}
+	if len(s.openSessions()) > 0 {
+		return ctx.Err()
 	}
 	return nil
 }
 
-func (s *Server) stopAccepting() []*conn {
-	s.closeListeners()
-	s.mu.Lock()
-	s.draining = true
-	s.mu.Unlock()
-	return s.openConns()
+// Unready makes Ready fail from now on. Serving goes on.
+func (s *Server) Unready() { s.unready.Store(true) }
+
+// Ready reports whether new clients should be sent here.
+func (s *Server) Ready() error {
+	if s.unready.Load() || s.ctx.Err() != nil {
+		return errors.New("shutting down")
+	}
+	if err := s.shared.Plan().Shortage(); err != nil {
+		return err
+	}
+	return s.shared.Discovery.Reach(s.ctx)
 }
 
-func (s *Server) openConns() []*conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.AppendSeq(make([]*conn, 0, len(s.conns)), maps.Keys(s.conns))
-}
-
-func (s *Server) uptime() time.Duration { return time.Since(s.started) }
+// Live reports whether the process is working at all. It does not depend on Kafka.
+func (s *Server) Live() error { return s.watchdog.alive() }

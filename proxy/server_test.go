@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
@@ -94,6 +95,7 @@ func TestBypassSendsClientsAway(t *testing.T) {
 	bootstrap.brokers()
 	c.brokers()
 	must(t, f.Reload(proxy.Settings{Policy: routing.Policy{Mode: routing.Bypass}}))
+	f.advance(3 * time.Second)
 	c.wantClosed()
 	equalLists(t, "brokers", bootstrap.brokers(), brokers.node(0).address, brokers.node(1).address, brokers.node(2).address)
 	equal(t, "broker, to a client that knows only broker ports", f.broker(1).brokers()[1], brokers.node(1).address)
@@ -154,8 +156,8 @@ func TestDrainWaitsForWritesThatASlowBrokerHasYetToTake(t *testing.T) {
 	deaf.ask(apiVersions())
 	done := f.drain(t.Context(), f.broker(0))
 	// A client that ignores the close is cut once its grace is over.
-	f.awaitConnections(1)
-	time.Sleep(300 * time.Millisecond)
+	f.advanceUntil("one connection is left", func() bool { return f.Snapshot().OpenConnections == 1 })
+	f.advance(time.Second)
 	close(resume)
 	must(t, <-done)
 	wantWrites(t, brokers, slices.Repeat([][]byte{records}, frames-1))
@@ -223,7 +225,7 @@ func TestReadyOutlivesASoleSeedThatHangs(t *testing.T) {
 	}).warm()
 	must(t, f.Ready())
 	hangs.Store(true)
-	f.Age(time.Minute)
+	f.skip(time.Minute)
 	must(t, f.Ready())
 }
 
@@ -232,12 +234,10 @@ func TestLiveFollowsHousekeepingAndNotKafka(t *testing.T) {
 	gate := newDialGate()
 	gate.cut.Store(local(1), true)
 	f := start(t, baseConfig(local(1)), gate.install)
-	f.ForgetSweeps()
-	eventually(t, "the next sweep shows life", func() bool { return f.Live() == nil })
-	f.stop()
-	f.awaitStop()
-	f.ForgetSweeps()
-	wantError(t, f.Live(), "last swept")
+	f.skip(time.Minute)
+	wantError(t, f.Live(), "last checked")
+	f.advance(relay.TickEvery)
+	must(t, f.Live())
 }
 
 func TestProbeLogsInAndPicksVersions(t *testing.T) {

@@ -3,10 +3,12 @@ package proxy_test
 import (
 	"maps"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -76,12 +78,13 @@ func TestHungFollowerIsFoundOut(t *testing.T) {
 			brokers.on(func(c *call) bool { return c.node == 1 })
 			brokers.unlist(1)
 			c.send(fetch(16))
-			eventually(t, "the follower is known to have left", func() bool {
+			f.advanceUntil("the follower is known to have left", func() bool {
 				coordinator.ask(requestAt(kmsg.Heartbeat, 4))
 				return !f.Snapshot().Brokers[1].Live
 			})
+			f.advance(2 * time.Second)
 			c.wantClosed()
-			f.wantCloses(proxy.CloseBrokerGone, 1)
+			f.wantCloses(ending.BrokerGone, 1)
 		})
 	}
 }
@@ -159,7 +162,7 @@ func TestBytesThroughAProxyInTheWrongZoneAreCounted(t *testing.T) {
 		snap := f.Snapshot()
 		equalLists(t, "traffic", snap.Traffic, want)
 		equal(t, "added crossings", snap.Savings.Remaining[routing.WrongZoneProxy], crossings*(want.ToBroker+want.ToClient))
-		equal(t, "connections", snap.Connections[routing.SourceAddress], 1)
+		equal(t, "connections", snap.ZoneSources[routing.SourceAddress.String()], 1)
 	}
 }
 

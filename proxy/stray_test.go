@@ -10,7 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
@@ -29,10 +31,11 @@ func (s *scripted) leadByTag(c *call) bool {
 	return true
 }
 
-// repeatUntilClosed sends req over and over, along with whatever the others send.
-func (c *client) repeatUntilClosed(req kmsg.Request, others func()) {
-	c.t.Helper()
-	for ; ; time.Sleep(20 * time.Millisecond) {
+// repeatUntilClosed sends req after each tick, along with whatever the others send.
+func (f *fixture) repeatUntilClosed(c *client, req kmsg.Request, others func()) {
+	f.t.Helper()
+	for range time.Minute / relay.TickEvery {
+		f.advance(relay.TickEvery)
 		others()
 		c.send(req)
 		if _, err := readFrame(c); err != nil {
@@ -40,6 +43,7 @@ func (c *client) repeatUntilClosed(req kmsg.Request, others func()) {
 			return
 		}
 	}
+	f.t.Fatal("the connection stayed open")
 }
 
 func TestAClientWhoseZoneChangesLosesOnlyTheConnectionsThatCarryItsRecordsAway(t *testing.T) {
@@ -64,12 +68,12 @@ func TestAClientWhoseZoneChangesLosesOnlyTheConnectionsThatCarryItsRecordsAway(t
 				old.ask(req)
 				old.leader()
 				must(t, f.Reload(proxy.Settings{Policy: routing.Policy{OwnZone: "az3"}}))
-				old.repeatUntilClosed(req, others)
+				f.repeatUntilClosed(old, req, others)
 				for range 50 {
-					time.Sleep(20 * time.Millisecond)
+					f.advance(relay.TickEvery)
 					others()
 				}
-				f.wantCloses(proxy.CloseLeadersChanged, 1)
+				f.wantCloses(ending.LeadersChanged, 1)
 				f.wantNoFailure()
 			})
 		}
@@ -85,20 +89,19 @@ func TestAProducerIsSentToItsZonesBrokerWhenThatIsBack(t *testing.T) {
 	c := f.broker(0).acknowledged()
 	equal(t, "the leader meanwhile", c.leader(), 0)
 	brokers.add(1)
-	c.repeatUntilClosed(produce(1, nil), func() {})
-	f.wantCloses(proxy.CloseLeadersChanged, 1)
+	f.repeatUntilClosed(c, produce(1, nil), func() {})
+	f.wantCloses(ending.LeadersChanged, 1)
 }
 
 func TestAWriteToTheOnlyLeaderKeepsItsConnection(t *testing.T) {
 	t.Parallel()
 	brokers, f := setup(t, backend(t, "inkless"), inZone("az2"))
 	c := f.broker(0)
-	eventually(t, "the proxy asks who leads", func() bool {
-		time.Sleep(20 * time.Millisecond)
+	f.advanceUntil("the proxy asks who leads", func() bool {
 		return c.acknowledged() != nil && len(brokers.seen(kmsg.Metadata)) > 0
 	})
 	c.acknowledged().acknowledged()
-	f.wantCloses(proxy.CloseLeadersChanged, 0)
+	f.wantCloses(ending.LeadersChanged, 0)
 }
 
 func (c *client) wantReset() {
@@ -125,20 +128,20 @@ func TestABlindProducerIsMadeToAskWhenAutoMQsBrokersMaySwapPartitions(t *testing
 	acknowledged.id = "acknowledged"
 	c.ask(metadata())
 	brokers.kill(1)
-	eventually(t, "the connection is closed", func() bool {
+	f.advanceUntil("the connection is closed", func() bool {
 		c.send(produce(0, nil))
 		acknowledged.acknowledged()
-		time.Sleep(20 * time.Millisecond)
-		return f.Snapshot().Closes[proxy.CloseLeadersChanged] > 0
+		return f.Snapshot().Closes[ending.LeadersChanged.String()] > 0
 	})
 	c.wantClosed()
 	f.broker(0).wantReset()
-	time.Sleep(300 * time.Millisecond)
+	f.advance(300 * time.Millisecond)
 	again := f.broker(0)
 	for range 30 {
 		again.send(produce(0, nil))
-		time.Sleep(20 * time.Millisecond)
+		again.ask(apiVersions())
+		f.advance(relay.TickEvery)
 	}
 	again.ask(metadata())
-	f.wantCloses(proxy.CloseLeadersChanged, 2)
+	f.wantCloses(ending.LeadersChanged, 2)
 }

@@ -1,9 +1,5 @@
 // Package routing decides whose zone a client is in and which broker should
 // serve it. It opens no sockets and reads no clock: callers pass the time in.
-//
-//	policy := routing.Policy{Rules: cidr.NewTable(blocks, cidr.First)}
-//	where := policy.Resolve(routing.Client{Addr: addr, ID: "billing"}, nil)
-//	fmt.Println(where.Zone, where.Source)
 package routing
 
 import (
@@ -95,6 +91,9 @@ func (p *Policy) Rack(zone string) string {
 	}
 	return zone
 }
+
+// OwnRack gives the name that brokers use for the proxy's own zone, or "".
+func (p *Policy) OwnRack() string { return p.Rack(p.OwnZone) }
 
 // Patterns is a set of globs, in which * is any text and ? any character.
 // The zero value matches nothing.

@@ -108,11 +108,11 @@ func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, S
 }
 
 // BrokerZone gives the zone of a broker whose rack may be made up, or "" if neither that nor its address tells.
-func (p *Policy) BrokerZone(b Broker) string {
-	if p.knows(b.Rack, nil) {
-		return p.Rack(b.Rack)
+func (p *Policy) BrokerZone(rack, host string) string {
+	if p.knows(rack, nil) {
+		return p.Rack(rack)
 	}
-	addr, _ := netip.ParseAddr(b.Host)
+	addr, _ := netip.ParseAddr(host)
 	block, _ := p.Rules.Lookup(addr)
 	return p.Rack(block.Zone)
 }

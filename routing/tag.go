@@ -39,7 +39,7 @@ func (p *Policy) Tag(b *Backend, c Client, racks []string, brokerRules *cidr.Tab
 		unaided = p.Rack(block.Zone)
 	} else if brokerRules != nil && own == "" && c.Addr.IsLoopback() {
 		// A sidecar has its client's address.
-		unaided = p.Rack(p.OwnZone)
+		unaided = p.OwnRack()
 	}
 	switch {
 	case where.Mode != Steer:

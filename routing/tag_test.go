@@ -80,12 +80,12 @@ func TestAClientsOwnTagIsReadAsItsBackendReadsIt(t *testing.T) {
 }
 
 func TestABrokerWithAMadeUpRackIsPlacedByItsAddress(t *testing.T) {
-	for broker, want := range map[Broker]string{
+	for broker, want := range map[struct{ Rack, Host string }]string{
 		{Rack: "made-up", Host: "10.0.2.7"}:    "use1-az2",
 		{Rack: "us-east-1a", Host: "10.0.2.7"}: "use1-az1",
 		{Rack: "made-up", Host: "agent.test"}:  "",
 	} {
-		if got := awsPolicy(t).BrokerZone(broker); got != want {
+		if got := awsPolicy(t).BrokerZone(broker.Rack, broker.Host); got != want {
 			t.Errorf("%+v: got %q, want %q", broker, got, want)
 		}
 	}

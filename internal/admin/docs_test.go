@@ -49,8 +49,8 @@ func sameSet(t *testing.T, what string, documented, actual []string) {
 	}
 }
 
-func names[E enum](count E) []string {
-	return slices.Collect(maps.Keys(byName[E](make([]uint64, count))))
+func names[V uint64 | proxy.Histogram](counts map[string]V) []string {
+	return slices.Collect(maps.Keys(counts))
 }
 
 func TestMetricsReferenceIsTrue(t *testing.T) {
@@ -65,7 +65,7 @@ func TestMetricsReferenceIsTrue(t *testing.T) {
 	}
 	rows := tableRows(t, "metrics.md", "Metric")
 	sameSet(t, "metrics", submatches("(?m)^\\| (`\\w+` \\| \\w+ \\|[^|]*?) \\|", rows), actual)
-	for _, value := range slices.Concat(names(routing.NumSources), names(proxy.NumRequestKinds)) {
+	for _, value := range slices.Concat(names(noTotals().ZoneSources), names(noTotals().Latency)) {
 		if !strings.Contains(rows, "`"+value+"`") {
 			t.Errorf("the label value %s is not documented", value)
 		}
@@ -73,7 +73,10 @@ func TestMetricsReferenceIsTrue(t *testing.T) {
 }
 
 func TestDocsListEveryName(t *testing.T) {
-	var codes []string
+	var codes, reasons []string
+	for reason := routing.Local + 1; reason < routing.NumReasons; reason++ {
+		reasons = append(reasons, reason.String())
+	}
 	for _, code := range check.Codes() {
 		codes = append(codes, string(code))
 	}
@@ -85,10 +88,10 @@ func TestDocsListEveryName(t *testing.T) {
 		page, title string
 		actual      []string
 	}{
-		{"metrics.md", "Event", names(proxy.NumEvents)},
-		{"metrics.md", "Close", names(proxy.NumCloseReasons)},
-		{"troubleshooting.md", "Cause", names(proxy.NumCauses)},
-		{"troubleshooting.md", "Reason", slices.DeleteFunc(names(routing.NumReasons), func(name string) bool { return name == routing.Local.String() })},
+		{"metrics.md", "Event", names(noTotals().Events)},
+		{"metrics.md", "Close", names(noTotals().Closes)},
+		{"troubleshooting.md", "Cause", names(noTotals().Failures)},
+		{"troubleshooting.md", "Reason", reasons},
 		{"troubleshooting.md", "Code", codes},
 		{"troubleshooting.md", "Alert", submatches(`- alert: (\w+)`, repositoryFile(t, "deploy/monitoring/alerts.yaml"))},
 		{"status-page.md", "Field", slices.Collect(maps.Keys(fields))},

@@ -75,13 +75,13 @@ func families() []family {
 		{"open_connections", "Client connections open now.",
 			nil, func(r *reading, add emit) { add(float64(r.OpenConnections)) }},
 		{"connections_total", "Client connections, by what gave them their zone.",
-			[]string{"zone_source"}, func(r *reading, add emit) { addEach[routing.Source](r.Connections[:], add) }},
+			[]string{"zone_source"}, func(r *reading, add emit) { addEach(r.ZoneSources, add) }},
 		{"connection_failures_total", "Connections that were refused or ended early.",
-			[]string{"cause"}, func(r *reading, add emit) { addEach[proxy.Cause](r.Failures[:], add) }},
+			[]string{"cause"}, func(r *reading, add emit) { addEach(r.Failures, add) }},
 		{"connection_closes_total", "Sound connections that the proxy chose to end.",
-			[]string{"reason"}, func(r *reading, add emit) { addEach[proxy.CloseReason](r.Closes[:], add) }},
+			[]string{"reason"}, func(r *reading, add emit) { addEach(r.Closes, add) }},
 		{"events_total", "What the proxy did to keep traffic local and safe.",
-			[]string{"event"}, func(r *reading, add emit) { addEach[proxy.Event](r.Events[:], add) }},
+			[]string{"event"}, func(r *reading, add emit) { addEach(r.Events, add) }},
 		{"reloads_total", "Attempts to reload the settings.",
 			[]string{"result"}, func(r *reading, add emit) {
 				add(float64(r.reloads.Succeeded), "success")
@@ -101,14 +101,8 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-// enum is one of the small named integers that index a Snapshot's arrays.
-type enum interface {
-	~uint8
-	String() string
-}
-
-func addEach[E enum](counts []uint64, add emit) {
-	for name, n := range byName[E](counts) {
+func addEach(counts map[string]uint64, add emit) {
+	for name, n := range counts {
 		add(float64(n), name)
 	}
 }
@@ -160,8 +154,11 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for kind, h := range r.Latency {
-		count, buckets := cumulative(h)
-		out <- prometheus.MustNewConstHistogram(c.latency, count, h.Sum.Seconds(), buckets, proxy.RequestKind(kind).String())
+		buckets := map[float64]uint64{}
+		for bound, count := range h.UpTo {
+			buckets[bound.Seconds()] = count
+		}
+		out <- prometheus.MustNewConstHistogram(c.latency, h.Count, h.Sum.Seconds(), buckets, kind)
 	}
 }
 
@@ -179,15 +176,4 @@ func (f family) series(r *reading) map[labelValues]float64 {
 		sums[key] += value
 	})
 	return sums
-}
-
-func cumulative(h proxy.Histogram) (count uint64, buckets map[float64]uint64) {
-	buckets = make(map[float64]uint64, proxy.NumBuckets)
-	for i, n := range h.Buckets {
-		count += n
-		if i < proxy.NumBuckets-1 {
-			buckets[proxy.BucketBound(i).Seconds()] = count
-		}
-	}
-	return count, buckets
 }

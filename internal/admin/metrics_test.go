@@ -65,7 +65,8 @@ func TestBypassShowsWhenItIsSafeToStop(t *testing.T) {
 	wantSeries(t, s, "safe_to_stop 0")
 	wantInStatus(t, s, `"safe_to_stop":false`, `"broker_connections":2`)
 
-	source.snapshot = proxy.Snapshot{SafeToStop: true, Closes: [proxy.NumCloseReasons]uint64{proxy.CloseBypass: 2}}
+	source.snapshot = proxy.Snapshot{SafeToStop: true, Totals: noTotals()}
+	source.snapshot.Closes["bypass"] = 2
 	wantSeries(t, s, "safe_to_stop 1", `connection_closes_total{reason="bypass"} 2`, `connection_closes_total{reason="shutdown"} 0`)
 	wantInStatus(t, s, `"safe_to_stop":true`, `"bypass":2`)
 }

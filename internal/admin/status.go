@@ -85,24 +85,13 @@ func (s *Server) statusAt(now sample) Status {
 		Findings: findings(&now.Snapshot), Brokers: brokers(now.Brokers),
 		Rules: rules(&now.Settings.Policy), Overrides: overrides(now.Settings.Policy.Overrides),
 		OpenConnections: now.OpenConnections,
-		ZoneSources:     byName[routing.Source](now.Connections[:]),
-		Events:          byName[proxy.Event](now.Events[:]),
-		Failures:        byName[proxy.Cause](now.Failures[:]),
-		Closes:          byName[proxy.CloseReason](now.Closes[:]),
-		Reloads:         s.reloads.read(),
+		ZoneSources:     now.ZoneSources, Events: now.Events, Failures: now.Failures, Closes: now.Closes,
+		Reloads: s.reloads.read(),
 
 		BrokerConnections: now.BrokerConnections, SafeToStop: now.SafeToStop,
 	}
 	status.Saved, status.Remaining = w.totals()
 	return status
-}
-
-func byName[E enum](counts []uint64) map[string]uint64 {
-	named := make(map[string]uint64, len(counts))
-	for i, n := range counts {
-		named[E(i).String()] = n
-	}
-	return named
 }
 
 func brokers(known []proxy.BrokerStatus) []Broker {

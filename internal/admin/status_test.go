@@ -2,14 +2,17 @@ package admin
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
 	"github.com/zoneproxy/zoneproxy/internal/check"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -17,17 +20,24 @@ import (
 const gb = bytesPerGB
 
 func busySnapshot(started time.Time) proxy.Snapshot {
-	savings := proxy.Savings{Avoided: 10 * gb, Remaining: [routing.NumReasons]uint64{routing.LeaderWrite: 3 * gb, routing.WrongZoneProxy: gb}}
+	savings := proxy.Savings{Avoided: 10 * gb, Remaining: map[routing.Reason]uint64{routing.LeaderWrite: 3 * gb, routing.WrongZoneProxy: gb}}
 	s := proxy.Snapshot{
-		Started: started, ProxyZone: "use1-az1", Savings: savings, OpenConnections: 7,
+		Started: started, ProxyZone: "use1-az1", Totals: noTotals(), OpenConnections: 7,
 		Brokers: []proxy.BrokerStatus{{ID: 1, Rack: "use1-az1", Live: true}, {ID: 2, Rack: "use1-az2", Live: true}, {ID: 3, Rack: "use1-az2"}},
-		Traffic: []proxy.Traffic{{ProxyZone: "use1-az1", BrokerZone: "use1-az2", ToBroker: 3600, ToClient: 7200}},
 		Clients: []proxy.ClientStatus{{Addr: netip.MustParseAddr("10.0.0.7"), ID: "billing", Since: started, Savings: savings}},
 	}
 	s.Settings.Policy.Rules = cidr.NewTable([]cidr.Block{{Zone: "us-east-1a", Prefix: netip.MustParsePrefix("10.0.0.0/19")}}, cidr.First)
-	s.Latency[proxy.KindFetch] = proxy.Histogram{Buckets: [proxy.NumBuckets]uint64{0: 1, 2: 2, proxy.NumBuckets - 1: 4}, Sum: 300 * time.Second}
+	s.Savings, s.Traffic = savings, []proxy.Traffic{{ProxyZone: "use1-az1", BrokerZone: "use1-az2", ToBroker: 3600, ToClient: 7200}}
+	var timed stats.Counters
+	for _, d := range append(slices.Repeat([]time.Duration{74999437500}, 4), 250*time.Microsecond, time.Millisecond, time.Millisecond) {
+		timed.Time(stats.Fetch, d)
+	}
+	s.Latency = timed.Totals().Latency
 	return s
 }
+
+// noTotals is what a proxy has counted when it starts.
+func noTotals() proxy.Totals { return new(stats.Counters).Totals() }
 
 func near(got, want float64) bool { return math.Abs(got-want) < 1e-6 }
 
@@ -58,11 +68,12 @@ func TestRatesForgetWhatIsOlderThanTheWindow(t *testing.T) {
 	now := sample{start, busySnapshot(start)}
 	for now.at.Sub(start) < time.Hour {
 		now.at = now.at.Add(sampleInterval)
+		now.Savings.Remaining = maps.Clone(now.Savings.Remaining)
 		now.Savings.Remaining[routing.NoReplica] += 1000
 		now.Clients = []proxy.ClientStatus{{ID: "billing", Since: start, Savings: now.Savings}, {ID: "idle", Since: start, Savings: proxy.Savings{Avoided: 5}}}
 		s.history.add(now)
 	}
-	now.Clients = append(now.Clients, proxy.ClientStatus{ID: "unlisted", Since: start, Savings: proxy.Savings{Remaining: [routing.NumReasons]uint64{routing.NoZone: 3600}}})
+	now.Clients = append(now.Clients, proxy.ClientStatus{ID: "unlisted", Since: start, Savings: proxy.Savings{Remaining: map[routing.Reason]uint64{routing.NoZone: 3600}}})
 	status := s.statusAt(now)
 	if status.WindowSeconds != rateWindow.Seconds() || status.Remaining.BytesPerSecond != 100 || status.Saved.BytesPerSecond != 0 || len(status.Traffic) != 0 {
 		t.Errorf("over %v s: remaining %+v, saved %+v, traffic %v", status.WindowSeconds, status.Remaining, status.Saved, status.Traffic)
@@ -77,7 +88,7 @@ func TestRatesForgetWhatIsOlderThanTheWindow(t *testing.T) {
 
 func TestFreshProxyHasNoNullsAndNoNaN(t *testing.T) {
 	now := time.Now()
-	text, err := json.Marshal(newServer(t, &fakeProxy{}, Options{}).statusAt(sample{now, proxy.Snapshot{Started: now}}))
+	text, err := json.Marshal(newServer(t, &fakeProxy{}, Options{}).statusAt(sample{now, proxy.Snapshot{Started: now, Totals: noTotals()}}))
 	if err != nil || strings.Contains(string(text), "null") {
 		t.Errorf("got %s, %v", text, err)
 	}

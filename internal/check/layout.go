@@ -8,10 +8,12 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
+	"github.com/zoneproxy/zoneproxy/internal/endpoint"
 	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
 // gateway looks for clients of several zones that are all told one address.
@@ -52,9 +54,8 @@ type listener struct {
 
 // appendListener leaves out an address that is unset or whose port the system picks.
 func appendListener(to []listener, setting, address string) []listener {
-	host, portText, _ := net.SplitHostPort(address)
-	if port, _ := strconv.ParseUint(portText, 10, 16); port != 0 {
-		return append(to, listener{setting + " " + address, host, uint16(port)})
+	if host, port, _ := endpoint.SplitHostPort(address); port != 0 {
+		return append(to, listener{setting + " " + address, host, port})
 	}
 	return to
 }
@@ -96,15 +97,14 @@ func listenPorts(setup Setup) []Finding {
 
 // brokerPorts looks for brokers with no endpoint of their own, and for a range that is nearly full.
 func brokerPorts(cfg proxy.Config, brokers []Broker) []Finding {
-	if cfg.SNIRouting || cfg.Backend.AnyBroker {
-		return nil
-	}
-	var unmapped []int32
+	var live []topology.Broker
 	for _, b := range brokers {
-		if !slices.ContainsFunc(cfg.Mappings, func(m proxy.Mapping) bool { return m.Broker == b.Address }) {
-			unmapped = append(unmapped, b.ID)
-		}
+		host, port, _ := endpoint.SplitHostPort(b.Address)
+		live = append(live, topology.Broker{ID: b.ID, Host: host, Port: int32(port), Live: true})
 	}
+	layout := endpoint.Layout{Mappings: cfg.Mappings, ByName: cfg.SNIRouting, Ports: cfg.BrokerPorts, SharePorts: cfg.Backend.AnyBroker}
+	plan := layout.Plan(topology.NewBrokers(live), time.Time{})
+	unmapped, portless := plan.Placed, plan.Portless
 	if len(unmapped) == 0 {
 		return nil
 	}
@@ -115,8 +115,6 @@ func brokerPorts(cfg proxy.Config, brokers []Broker) []Finding {
 	ports := cfg.BrokerPorts
 	fix := fmt.Sprintf("Use --broker-ports %s, which has room to grow, or --sni-routing. A range of another size moves every broker's port, "+
 		"so open the new ports first, and do not serve both ranges behind one address.", withRoomToGrow(ports, len(unmapped)))
-	assigned := ports.Assign(unmapped)
-	portless := slices.DeleteFunc(slices.Sorted(slices.Values(unmapped)), func(id int32) bool { return assigned[id] != 0 })
 	switch {
 	case len(portless) > 0:
 		return []Finding{{Error, PortCollision, fmt.Sprintf("--broker-ports %s has %s for %s. These get none: %s.",

@@ -138,7 +138,7 @@ func (o *options) reloadable(hostAddrs []netip.Addr) (proxy.Settings, error) {
 		policy.OwnZone = racks[0]
 	case policy.OwnZone == "" && len(racks) > 1:
 		o.warn("the rules put this host's addresses in %s, so the proxy has no zone of its own: set --zone", strings.Join(racks, " and "))
-	case len(racks) == 1 && racks[0] != policy.Rack(policy.OwnZone):
+	case len(racks) == 1 && racks[0] != policy.OwnRack():
 		o.warn("%v is %s, but the rules put this host in %s: if both name one zone, add a --zone-alias", o.given["zone"], policy.OwnZone, racks[0])
 	}
 	return settings, nil

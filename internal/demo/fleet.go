@@ -28,21 +28,23 @@ func (f fleet) Snapshot() proxy.Snapshot {
 		sum.OpenConnections += s.OpenConnections
 		sum.BrokerConnections += s.BrokerConnections
 		sum.Savings.Avoided += s.Savings.Avoided
-		add(sum.Savings.Remaining[:], s.Savings.Remaining[:])
-		add(sum.Connections[:], s.Connections[:])
-		add(sum.Events[:], s.Events[:])
-		add(sum.Closes[:], s.Closes[:])
-		add(sum.Failures[:], s.Failures[:])
+		add(sum.Savings.Remaining, s.Savings.Remaining)
+		add(sum.ZoneSources, s.ZoneSources)
+		add(sum.Events, s.Events)
+		add(sum.Closes, s.Closes)
+		add(sum.Failures, s.Failures)
 		for kind, h := range s.Latency {
-			sum.Latency[kind].Sum += h.Sum
-			add(sum.Latency[kind].Buckets[:], h.Buckets[:])
+			total := sum.Latency[kind]
+			total.Count, total.Sum = total.Count+h.Count, total.Sum+h.Sum
+			add(total.UpTo, h.UpTo)
+			sum.Latency[kind] = total
 		}
 	}
 	return sum
 }
 
-func add(sum, more []uint64) {
-	for i, n := range more {
-		sum[i] += n
+func add[K comparable](sum, more map[K]uint64) {
+	for key, n := range more {
+		sum[key] += n
 	}
 }

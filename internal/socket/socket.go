@@ -22,9 +22,9 @@ type Conn interface {
 	Close() error
 	SetDeadline(time.Time) error
 	SetWriteDeadline(time.Time) error
-	// Doze lets the reading goroutine end: resume is run on a new one once there is
+	// Park lets the reading goroutine end: resume is run on a new one once there is
 	// something to read, or Close is called. If it reports false, the reader must stay.
-	Doze(w *Waker, resume func()) bool
+	Park(w *Waker, resume func()) bool
 	// Release gives back borrowed memory. The reading goroutine calls it last.
 	Release()
 }
@@ -99,7 +99,7 @@ func (p *portable) CloseWrite() error {
 	return p.Close()
 }
 
-func (p *portable) Doze(*Waker, func()) bool { return false }
+func (p *portable) Park(*Waker, func()) bool { return false }
 
 func (p *portable) Release() {}
 

@@ -82,13 +82,13 @@ func (t *TLS) Close() error { return t.cipher.socket.Close() }
 // SetWriteDeadline goes to the socket, since cipherConn ignores it.
 func (t *TLS) SetWriteDeadline(at time.Time) error { return t.cipher.socket.SetWriteDeadline(at) }
 
-// Doze needs all that has arrived to have been read.
-func (t *TLS) Doze(w *Waker, resume func()) bool {
+// Park needs all that has arrived to have been read.
+func (t *TLS) Park(w *Waker, resume func()) bool {
 	if !t.drained {
 		return false
 	}
 	t.Release()
-	return t.cipher.socket.Doze(w, resume)
+	return t.cipher.socket.Park(w, resume)
 }
 
 // Release gives back unread ciphertext.

@@ -17,7 +17,7 @@ type Waker struct {
 
 	mu     sync.Mutex
 	fd     int
-	dozing map[int32]*tcp
+	parked map[int32]*tcp
 }
 
 // NewWaker starts a Waker. It must be closed, after all of its sockets.
@@ -28,7 +28,7 @@ func NewWaker() (*Waker, error) {
 	}
 	// Non-blocking, it is itself watched by Go's poller, and takes no thread.
 	_ = unix.SetNonblock(fd, true)
-	w := &Waker{epoll: os.NewFile(uintptr(fd), "epoll"), fd: fd, dozing: map[int32]*tcp{}}
+	w := &Waker{epoll: os.NewFile(uintptr(fd), "epoll"), fd: fd, parked: map[int32]*tcp{}}
 	raw, err := w.epoll.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (w *Waker) wakeReadable(fd uintptr) bool {
 		n = pollNow(fd, events[:])
 		w.mu.Lock()
 		for _, event := range events[:n] {
-			w.wake(w.dozing[event.Fd])
+			w.wake(w.parked[event.Fd])
 		}
 		w.mu.Unlock()
 	}
@@ -58,12 +58,12 @@ func pollNow(fd uintptr, events []unix.EpollEvent) int {
 	return int(n)
 }
 
-// wake starts the reader of c, if it is dozing. c may be nil.
+// wake starts the reader of c, if it is parked. c may be nil.
 func (w *Waker) wake(c *tcp) {
 	if c != nil && c.resume != nil {
 		// A closed socket's number may be another's by now.
-		if w.dozing[c.fd] == c {
-			delete(w.dozing, c.fd)
+		if w.parked[c.fd] == c {
+			delete(w.parked, c.fd)
 		}
 		go c.resume()
 		c.resume = nil
@@ -76,12 +76,12 @@ func (w *Waker) Close() {
 	w.done.Wait()
 }
 
-func (c *tcp) Doze(w *Waker, resume func()) bool {
+func (c *tcp) Park(w *Waker, resume func()) bool {
 	if len(c.unread) > 0 {
 		return false
 	}
 	c.waker.Store(w)
-	// Holding the lock orders this against Close, which must find the socket either closed here or dozing.
+	// Holding the lock orders this against Close, which must find the socket either closed here or parked.
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if c.tryArm == nil {
@@ -90,7 +90,7 @@ func (c *tcp) Doze(w *Waker, resume func()) bool {
 	if c.raw.Control(c.tryArm) != nil || !c.armed {
 		return false
 	}
-	c.resume, w.dozing[c.fd] = resume, c
+	c.resume, w.parked[c.fd] = resume, c
 	return true
 }
 
@@ -105,7 +105,7 @@ func (c *tcp) arm(fd uintptr) {
 	c.armed = unix.EpollCtl(c.waker.Load().fd, operation, int(fd), &event) == nil
 }
 
-// Close also resumes a dozing reader, which then finds the socket closed.
+// Close also resumes a parked reader, which then finds the socket closed.
 func (c *tcp) Close() error {
 	err := c.TCPConn.Close()
 	if w := c.waker.Load(); w != nil {

@@ -13,11 +13,11 @@ func newWaker(t *testing.T) *Waker {
 	return w
 }
 
-// doze gives a channel that is closed on waking. A second waking would panic.
-func doze(t *testing.T, w *Waker, conn Conn) <-chan struct{} {
+// park gives a channel that is closed on waking. A second waking would panic.
+func park(t *testing.T, w *Waker, conn Conn) <-chan struct{} {
 	t.Helper()
 	woken := make(chan struct{})
-	if !conn.Doze(w, func() { close(woken) }) {
+	if !conn.Park(w, func() { close(woken) }) {
 		t.Fatal("the reader had to stay")
 	}
 	return woken
@@ -38,7 +38,7 @@ func write(t *testing.T, far net.Conn, text string) {
 	must(t, err)
 }
 
-func TestDozingReaderIsResumed(t *testing.T) {
+func TestParkedReaderIsResumed(t *testing.T) {
 	for name, wake := range map[string]func(Conn, *net.TCPConn){
 		"by bytes":      func(_ Conn, far *net.TCPConn) { write(t, far, "x") },
 		"by the end":    func(_ Conn, far *net.TCPConn) { _ = far.CloseWrite() },
@@ -49,14 +49,14 @@ func TestDozingReaderIsResumed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			near, far := tcpPair(t)
 			conn := New(near, nil)
-			woken := doze(t, newWaker(t), conn)
+			woken := park(t, newWaker(t), conn)
 			wake(conn, far)
 			await(t, woken)
 		})
 	}
 }
 
-func TestBytesThatCameBeforeDozingResumeTheReader(t *testing.T) {
+func TestBytesThatCameBeforeParkingResumeTheReader(t *testing.T) {
 	near, far := tcpPair(t)
 	conn, w, l := New(near, nil), newWaker(t), newLender(256<<10)
 	// Waiting for a long message raises the socket's low-water mark.
@@ -64,7 +64,7 @@ func TestBytesThatCameBeforeDozingResumeTheReader(t *testing.T) {
 	wantRead(t, conn, l, noise(1, 100_000))
 	for range 100 {
 		write(t, far, "x")
-		await(t, doze(t, w, conn))
+		await(t, park(t, w, conn))
 		wantRead(t, conn, l, []byte("x"))
 	}
 }
@@ -75,7 +75,7 @@ func TestManyReadersAreResumedAtOnce(t *testing.T) {
 	var woken []<-chan struct{}
 	for range 200 {
 		near, far := tcpPair(t)
-		peers, woken = append(peers, far), append(woken, doze(t, w, New(near, nil)))
+		peers, woken = append(peers, far), append(woken, park(t, w, New(near, nil)))
 	}
 	// With the Waker held up, more become ready than one poll gives.
 	w.mu.Lock()
@@ -100,19 +100,19 @@ func TestReaderStaysIfTheKernelCouldNotWakeIt(t *testing.T) {
 			return server
 		},
 	} {
-		if prepare(tcpPair(t)).Doze(newWaker(t), func() {}) {
+		if prepare(tcpPair(t)).Park(newWaker(t), func() {}) {
 			t.Errorf("%s: the reader was let go", name)
 		}
 	}
 }
 
-func TestTLSReaderDozesBetweenRecords(t *testing.T) {
+func TestTLSReaderParksBetweenRecords(t *testing.T) {
 	near, far := tcpPair(t)
 	server, client := secure(t, near, far)
 	w, l := newWaker(t), newLender(100)
 	write(t, client, "first")
 	wantRead(t, server, l, []byte("first"))
-	woken := doze(t, w, server)
+	woken := park(t, w, server)
 	write(t, client, "second")
 	await(t, woken)
 	wantRead(t, server, l, []byte("second"))

@@ -35,7 +35,7 @@ type FetchRequest struct {
 
 // FetchRequestHead holds a Fetch request from the end of its RequestHeader to its
 // topics. Call Prefetch first, and FetchRequestRest next.
-func (s *Stream) FetchRequestHead(version int16) (r FetchRequest) {
+func FetchRequestHead(s *Stream, version int16) (r FetchRequest) {
 	r.version = version
 	s.Tags(version >= 12)
 	if version <= 14 {
@@ -57,7 +57,7 @@ func (s *Stream) FetchRequestHead(version int16) (r FetchRequest) {
 // each topic, and then for each partition that the request reads or forgets of it.
 // From v9, a partition for which reads gives true gets a leader epoch that no broker has
 // reached, and so is answered at once with UNKNOWN_LEADER_EPOCH.
-func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func(index int32, offset int64) bool, forgets func(index int32)) {
+func FetchRequestRest(s *Stream, r *FetchRequest, topic func(Topic), reads func(index int32, offset int64) bool, forgets func(index int32)) {
 	version, flexible, offsetAt := r.version, r.version >= 12, 4
 	if version >= 9 {
 		offsetAt += 4 // leader epoch
@@ -70,7 +70,7 @@ func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func
 		partitionBytes += 4 // last fetched epoch
 	}
 	for topics := s.length(flexible); s.more(&topics); {
-		if t := s.topic(version >= 13, flexible); s.err == nil {
+		if t := readTopic(s, version >= 13, flexible); s.err == nil {
 			topic(t)
 		}
 		for partitions := s.length(flexible); s.more(&partitions); {
@@ -86,7 +86,7 @@ func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func
 		forgotten = s.length(flexible)
 	}
 	for s.more(&forgotten) {
-		if t := s.topic(version >= 13, flexible); s.err == nil {
+		if t := readTopic(s, version >= 13, flexible); s.err == nil {
 			topic(t)
 		}
 		for partitions := s.length(flexible); s.more(&partitions); {
@@ -114,13 +114,13 @@ func (s *Stream) FetchRequestRest(r *FetchRequest, topic func(Topic), reads func
 }
 
 // SetMaxWait changes how long the broker may hold the held Fetch.
-func (s *Stream) SetMaxWait(r FetchRequest, wait time.Duration) {
+func SetMaxWait(s *Stream, r FetchRequest, wait time.Duration) {
 	binary.BigEndian.PutUint32(s.Held()[r.waitAt:], uint32(wait.Milliseconds()))
 }
 
 // SpoilSession gives the held incremental Fetch a positive epoch far from the
 // right one. The broker refuses it, and the client sends a full fetch.
-func (s *Stream) SpoilSession(r FetchRequest) {
+func SpoilSession(s *Stream, r FetchRequest) {
 	binary.BigEndian.PutUint32(s.Held()[r.epochAt:], uint32(r.SessionEpoch)^1<<30|1)
 }
 
@@ -140,7 +140,7 @@ type FetchPartition struct {
 
 // FetchResponseHead holds a Fetch response from the end of its ResponseHeader to
 // its topics, and reports whether it has a throttle time.
-func (s *Stream) FetchResponseHead(version int16) (throttled bool) {
+func FetchResponseHead(s *Stream, version int16) (throttled bool) {
 	s.Tags(version >= 12)
 	throttled = s.int32() > 0
 	if version >= 7 {
@@ -151,13 +151,13 @@ func (s *Stream) FetchResponseHead(version int16) (throttled bool) {
 
 // FetchResponseRest passes the rest of the response. It calls back for each topic and then for
 // each of its partitions, and writes the answer that partition gives. Broker endpoints are blanked.
-func (s *Stream) FetchResponseRest(version int16, topic func(Topic), partition func(FetchPartition) FetchAnswer) {
+func FetchResponseRest(s *Stream, version int16, topic func(Topic), partition func(FetchPartition) FetchAnswer) {
 	flexible, hints, headBytes := version >= 12, version >= FetchHintsVersion, 22 // index, error, watermarks
 	if version >= 5 {
 		headBytes += 8 // log start
 	}
 	for topics := s.length(flexible); s.more(&topics); {
-		if t := s.topic(version >= 13, flexible); s.err == nil {
+		if t := readTopic(s, version >= 13, flexible); s.err == nil {
 			topic(t)
 		}
 		for partitions := s.length(flexible); s.more(&partitions); {
@@ -197,7 +197,7 @@ func (s *Stream) FetchResponseRest(version int16, topic func(Topic), partition f
 	if version >= FetchEndpointsVersion {
 		// The only tag here holds the endpoints.
 		if tags := s.Rest(); len(tags) > 1 {
-			s.padTags(tags)
+			padTags(s, tags)
 		}
 	}
 	s.PassRest()
@@ -205,7 +205,7 @@ func (s *Stream) FetchResponseRest(version int16, topic func(Topic), partition f
 
 // padTags overwrites b with a tag section of the same length that clients skip.
 // The frame's length was sent long ago, so the section cannot shrink.
-func (s *Stream) padTags(b []byte) {
+func padTags(s *Stream, b []byte) {
 	if len(b) < 3 {
 		s.fail(ErrMalformed)
 		return

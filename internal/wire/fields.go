@@ -101,7 +101,7 @@ type Topic struct {
 	ID   [16]byte
 }
 
-func (s *Stream) topic(byID, flexible bool) (t Topic) {
+func readTopic(s *Stream, byID, flexible bool) (t Topic) {
 	if byID {
 		copy(t.ID[:], s.bytes(16))
 	} else {

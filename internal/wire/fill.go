@@ -19,7 +19,7 @@ func (s *Stream) fill(n int) bool {
 			s.failRead(err)
 		}
 		s.filled += read
-		s.sips -= min(s.sips, 1)
+		s.shortReads -= min(s.shortReads, 1)
 	}
 	return s.err == nil
 }
@@ -83,8 +83,8 @@ type lender Stream
 func (l *lender) Space() []byte {
 	(*Stream)(l).borrow()
 	space := l.data[l.filled:]
-	if l.sips > 0 {
-		return space[:min(len(space), sipBytes)]
+	if l.shortReads > 0 {
+		return space[:min(len(space), shortReadBytes)]
 	}
 	return space
 }

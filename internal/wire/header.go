@@ -12,7 +12,7 @@ type Request struct {
 }
 
 // RequestHeader reads the header that follows Frame, and gives client.id too.
-func (s *Stream) RequestHeader() (r Request, clientID []byte) {
+func RequestHeader(s *Stream) (r Request, clientID []byte) {
 	r.Key, r.Version, r.CorrelationID = s.int16(), s.int16(), s.int32()
 	r.ClientID.From = s.offset()
 	clientID = s.string(false)
@@ -21,7 +21,7 @@ func (s *Stream) RequestHeader() (r Request, clientID []byte) {
 }
 
 // ResponseHeader reads the correlation id that follows Frame.
-func (s *Stream) ResponseHeader() int32 { return s.int32() }
+func ResponseHeader(s *Stream) int32 { return s.int32() }
 
 // Edit replaces a field. An Edit with nil With changes nothing.
 type Edit struct {

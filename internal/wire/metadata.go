@@ -20,7 +20,7 @@ type Metadata struct {
 }
 
 // MetadataHead holds a Metadata response from the end of its ResponseHeader to its topics.
-func (s *Stream) MetadataHead(version int16) Metadata {
+func MetadataHead(s *Stream, version int16) Metadata {
 	m := Metadata{stream: s, version: version, flexible: version >= 9}
 	s.Tags(m.flexible)
 	m.headAt.From = s.offset()

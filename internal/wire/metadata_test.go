@@ -52,8 +52,8 @@ func TestMetadataResponseAgreesWithKmsg(t *testing.T) {
 		moveBrokers(resp)
 
 		everySplit(t, rng, frame, responseFrame(resp), func(s *Stream) {
-			s.ResponseHeader()
-			m := s.MetadataHead(resp.Version)
+			ResponseHeader(s)
+			m := MetadataHead(s, resp.Version)
 			if got := m.WithoutTopics(); !bytes.Equal(got, wantHead) {
 				t.Fatalf("head %x\nwant %x", got, wantHead)
 			}
@@ -84,8 +84,8 @@ func TestMetadataOfAnySizeFitsOneBuffer(t *testing.T) {
 	s := NewStream(l, &Pool{}, &Budget{Each: largeBufferBytes})
 	s.To(l, l)
 	s.Frame()
-	s.ResponseHeader()
-	kept := s.MetadataHead(resp.Version).PassTopics(func(t Topic) bool { return string(t.Name) == "topic-999" })
+	ResponseHeader(s)
+	kept := MetadataHead(s, resp.Version).PassTopics(func(t Topic) bool { return string(t.Name) == "topic-999" })
 	if len(frame) < 4*largeBufferBytes || l.out.Len() == len(frame) {
 		t.Fatalf("of %d bytes, %d were written before the caller had its topics", len(frame), l.out.Len())
 	}

@@ -8,12 +8,12 @@ type Partition struct {
 }
 
 // ProduceFirstPartition looks ahead, straight after ProduceAcks.
-func (s *Stream) ProduceFirstPartition(version int16) Partition {
-	return s.firstPartition(s.offset(), version >= 13, version >= 9)
+func ProduceFirstPartition(s *Stream, version int16) Partition {
+	return firstPartition(s, s.offset(), version >= 13, version >= 9)
 }
 
 // FetchFirstPartition looks ahead in a Fetch request of any version, straight after its RequestHeader.
-func (s *Stream) FetchFirstPartition(version int16) Partition {
+func FetchFirstPartition(s *Stream, version int16) Partition {
 	from, fixedBytes := s.offset(), 8 // max wait, min bytes
 	if version <= 14 {
 		fixedBytes += 4 // replica id
@@ -29,13 +29,13 @@ func (s *Stream) FetchFirstPartition(version int16) Partition {
 	}
 	s.Tags(version >= 12)
 	s.bytes(fixedBytes)
-	return s.firstPartition(from, version >= 13, version >= 12)
+	return firstPartition(s, from, version >= 13, version >= 12)
 }
 
 // firstPartition reads the start of an array of topics, and then goes back to offset from.
-func (s *Stream) firstPartition(from int, byID, flexible bool) (first Partition) {
+func firstPartition(s *Stream, from int, byID, flexible bool) (first Partition) {
 	if s.length(flexible) > 0 {
-		t := s.topic(byID, flexible)
+		t := readTopic(s, byID, flexible)
 		if name := string(t.Name); s.length(flexible) > 0 {
 			first = Partition{name, t.ID, s.int32()}
 		}

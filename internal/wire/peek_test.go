@@ -16,7 +16,7 @@ func wantPeek(t *testing.T, rng *rand.Rand, req kmsg.Request, want Partition, pe
 	}
 	frame := requestFrame(req, "app")
 	everySplit(t, rng, frame, frame, func(s *Stream) {
-		s.RequestHeader()
+		RequestHeader(s)
 		if got := peek(s); got != want {
 			t.Fatalf("got %v, want %v", got, want)
 		}
@@ -31,8 +31,8 @@ func TestFetchFirstPartition(t *testing.T) {
 			want = Partition{req.Topics[0].Topic, req.Topics[0].TopicID, req.Topics[0].Partitions[0].Partition}
 		}
 		wantPeek(t, rng, req, want, func(s *Stream) Partition {
-			s.FetchFirstPartition(req.Version)
-			return s.FetchFirstPartition(req.Version)
+			FetchFirstPartition(s, req.Version)
+			return FetchFirstPartition(s, req.Version)
 		})
 	})
 }
@@ -44,8 +44,8 @@ func TestProduceFirstPartition(t *testing.T) {
 			want = Partition{req.Topics[0].Topic, req.Topics[0].TopicID, req.Topics[0].Partitions[0].Partition}
 		}
 		wantPeek(t, rng, req, want, func(s *Stream) Partition {
-			s.ProduceAcks(req.Version)
-			return s.ProduceFirstPartition(req.Version)
+			ProduceAcks(s, req.Version)
+			return ProduceFirstPartition(s, req.Version)
 		})
 	})
 }

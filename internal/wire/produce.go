@@ -10,7 +10,7 @@ const MaxProduceVersion = 13
 
 // ProduceAcks reads a Produce request from the end of its RequestHeader to its
 // topics. With acks 0 there is no response.
-func (s *Stream) ProduceAcks(version int16) int16 {
+func ProduceAcks(s *Stream, version int16) int16 {
 	flexible := version >= 9
 	s.Tags(flexible)
 	if version >= 3 {
@@ -22,7 +22,7 @@ func (s *Stream) ProduceAcks(version int16) int16 {
 }
 
 // ProduceTimeout gives the request's timeout, straight after ProduceAcks.
-func (s *Stream) ProduceTimeout() time.Duration {
+func ProduceTimeout(s *Stream) time.Duration {
 	if s.err != nil {
 		return 0
 	}
@@ -31,7 +31,7 @@ func (s *Stream) ProduceTimeout() time.Duration {
 
 // ProduceResponseClean holds a Produce response from the end of its
 // ResponseHeader, and reports whether it has no error and no broker endpoints.
-func (s *Stream) ProduceResponseClean(version int16) bool {
+func ProduceResponseClean(s *Stream, version int16) bool {
 	flexible, clean := version >= 9, true
 	offsets := 8
 	if version >= 2 {
@@ -42,7 +42,7 @@ func (s *Stream) ProduceResponseClean(version int16) bool {
 	}
 	s.Tags(flexible)
 	for topics := s.length(flexible); s.more(&topics); {
-		s.topic(version >= 13, flexible)
+		readTopic(s, version >= 13, flexible)
 		for partitions := s.length(flexible); s.more(&partitions); {
 			s.bytes(4) // index
 			clean = s.int16() == 0 && clean

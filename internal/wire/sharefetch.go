@@ -5,7 +5,7 @@ const MaxShareFetchVersion = 2
 
 // ShareFetchResponse passes a ShareFetch response from the end of its
 // ResponseHeader, with its broker endpoints blanked.
-func (s *Stream) ShareFetchResponse(version int16) {
+func ShareFetchResponse(s *Stream, version int16) {
 	s.Tags(true)
 	s.bytes(6) // throttle, error
 	s.string(true)
@@ -33,7 +33,7 @@ func (s *Stream) ShareFetchResponse(version int16) {
 	const emptyArray = 1
 	if tail := s.Rest(); len(tail) > 0 && tail[0] != emptyArray {
 		tail[0] = emptyArray
-		s.padTags(tail[1:])
+		padTags(s, tail[1:])
 	}
 	s.PassRest()
 }

@@ -6,7 +6,7 @@
 // queued is written at once, just before the Stream must wait for more input.
 //
 //	s.Frame()
-//	req := s.RequestHeader()
+//	req := RequestHeader(s)
 //	s.PassRest()
 //
 // A Stream keeps its first error and then reads zeros, so callers check Err once.
@@ -22,8 +22,8 @@ import (
 const (
 	// Below this, copying is cheaper: it sends a run together with its neighbours.
 	minSpliceBytes = 128 << 10
-	// sipBytes is all that is read where another long run is likely to follow.
-	sipBytes = 1 << 10
+	// shortReadBytes is all that is read where another long run is likely to follow.
+	shortReadBytes = 1 << 10
 )
 
 var (
@@ -93,7 +93,7 @@ type Stream struct {
 	left    int
 	err     error
 	sinkErr bool
-	sips    uint8
+	shortReads    uint8
 	waits   uint32
 	waiting atomic.Uint32
 }
@@ -219,7 +219,7 @@ func (s *Stream) PassRest() { s.Pass(s.left) }
 func (s *Stream) splice(n int) (moved int) {
 	s.Flush()
 	s.release()
-	s.sips = 2
+	s.shortReads = 2
 	for moved < n && s.err == nil {
 		s.await(WaitSource)
 		step, err := s.splicer.SpliceIn(n - moved)

@@ -40,7 +40,7 @@ func TestMoreEditsThanOneWriteTakes(t *testing.T) {
 	l := &link{in: bytes.Repeat(requestFrame(req, "a"), 1000)}
 	s, id := l.stream(&Pool{}), AppendString(nil, "longer", false)
 	for s.Frame(); s.Err() == nil; s.Frame() {
-		r, _ := s.RequestHeader()
+		r, _ := RequestHeader(s)
 		s.PassEdited(Edit{r.ClientID, id})
 	}
 	if !bytes.Equal(l.out.Bytes(), bytes.Repeat(requestFrame(req, "longer"), 1000)) {
@@ -118,21 +118,21 @@ func FuzzWalkers(f *testing.F) {
 		Topics: []kmsg.MetadataResponseTopic{{Partitions: []kmsg.MetadataResponseTopicPartition{{Replicas: []int32{1}}}}},
 	})[8:])
 	walkers := []func(*Stream, int16){
-		func(s *Stream, v int16) { s.ProduceAcks(v); s.ProduceTimeout() },
-		func(s *Stream, v int16) { s.ProduceResponseClean(v) },
+		func(s *Stream, v int16) { ProduceAcks(s, v); ProduceTimeout(s) },
+		func(s *Stream, v int16) { ProduceResponseClean(s, v) },
 		func(s *Stream, v int16) {
 			s.Prefetch()
-			fetch := s.FetchRequestHead(v)
-			s.FetchRequestRest(&fetch, func(Topic) {}, func(int32, int64) bool { return true }, func(int32) {})
+			fetch := FetchRequestHead(s, v)
+			FetchRequestRest(s, &fetch, func(Topic) {}, func(int32, int64) bool { return true }, func(int32) {})
 		},
 		func(s *Stream, v int16) {
-			s.FetchResponseHead(v)
-			s.FetchResponseRest(v, func(Topic) {}, func(FetchPartition) FetchAnswer { return FetchAnswer{Preferred: 1} })
+			FetchResponseHead(s, v)
+			FetchResponseRest(s, v, func(Topic) {}, func(FetchPartition) FetchAnswer { return FetchAnswer{Preferred: 1} })
 		},
-		func(s *Stream, v int16) { s.ShareFetchResponse(v) },
-		func(s *Stream, _ int16) { s.RequestHeader(); s.Tags(true) },
+		func(s *Stream, v int16) { ShareFetchResponse(s, v) },
+		func(s *Stream, _ int16) { RequestHeader(s); s.Tags(true) },
 		func(s *Stream, v int16) {
-			m := s.MetadataHead(v)
+			m := MetadataHead(s, v)
 			m.SetHead(m.WithoutTopics())
 			m.PassTopics(func(t Topic) bool { return len(t.Name)%2 == 0 })
 		},

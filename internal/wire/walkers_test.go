@@ -36,16 +36,16 @@ func TestProduceRequestAgreesWithKmsg(t *testing.T) {
 		want := []string{fmt.Sprint(req.Key(), req.Version, 77, "app"), fmt.Sprint(req.Acks, req.TimeoutMillis)}
 		frame := requestFrame(req, "app")
 		everySplit(t, rng, frame, frame, func(s *Stream) {
-			r, id := s.RequestHeader()
+			r, id := RequestHeader(s)
 			seen := []string{fmt.Sprint(r.Key, r.Version, r.CorrelationID, string(id))}
-			requireSeen(t, append(seen, fmt.Sprint(s.ProduceAcks(r.Version), s.ProduceTimeout().Milliseconds())), want)
+			requireSeen(t, append(seen, fmt.Sprint(ProduceAcks(s, r.Version), ProduceTimeout(s).Milliseconds())), want)
 			s.PassRest()
 		})
 
 		for _, id := range []string{"", "az=use1-az2&app"} {
 			everySplit(t, rng, frame, requestFrame(req, id), func(s *Stream) {
-				r, _ := s.RequestHeader()
-				s.ProduceAcks(r.Version)
+				r, _ := RequestHeader(s)
+				ProduceAcks(s, r.Version)
 				s.PassEdited(Edit{r.ClientID, AppendString(nil, id, false)})
 			})
 		}
@@ -62,7 +62,7 @@ func TestProduceResponseAgreesWithKmsg(t *testing.T) {
 		cleanSeen = cleanSeen || want
 		frame := responseFrame(resp)
 		everySplit(t, rng, frame, frame, func(s *Stream) {
-			if id, clean := s.ResponseHeader(), s.ProduceResponseClean(resp.Version); id != 77 || clean != want {
+			if id, clean := ResponseHeader(s), ProduceResponseClean(s, resp.Version); id != 77 || clean != want {
 				t.Fatalf("correlation id %d, clean %t; want 77, %t", id, clean, want)
 			}
 			s.PassRest()
@@ -115,11 +115,11 @@ func TestFetchRequestAgreesWithKmsg(t *testing.T) {
 		}
 		req.SessionEpoch = req.SessionEpoch ^ 1<<30 | 1
 		everySplit(t, rng, frame, append([]byte("first"), requestFrame(req, "longer id")...), func(s *Stream) {
-			r, _ := s.RequestHeader()
+			r, _ := RequestHeader(s)
 			s.Prefetch()
 			var seen []string
-			fetch := s.FetchRequestHead(r.Version)
-			s.FetchRequestRest(&fetch, func(topic Topic) { seen = append(seen, describe(topic)) },
+			fetch := FetchRequestHead(s, r.Version)
+			FetchRequestRest(s, &fetch, func(topic Topic) { seen = append(seen, describe(topic)) },
 				func(index int32, offset int64) bool {
 					seen = append(seen, fmt.Sprint("reads", index, offset))
 					return index%2 == 0
@@ -128,9 +128,9 @@ func TestFetchRequestAgreesWithKmsg(t *testing.T) {
 			requireSeen(t, append(seen, fmt.Sprint(fetch.FromReplica, fetch.MaxWait.Milliseconds(), fetch.MinBytes, fetch.SessionEpoch, string(fetch.Rack))), want)
 			s.Emit([]byte("first"))
 			if r.Version >= 7 {
-				s.SpoilSession(fetch)
+				SpoilSession(s, fetch)
 			}
-			s.SetMaxWait(fetch, 2*time.Second)
+			SetMaxWait(s, fetch, 2*time.Second)
 			var rack Edit
 			if r.Version >= FetchHintsVersion {
 				rack = Edit{fetch.RackAt, AppendString(nil, req.Rack, req.IsFlexible())}
@@ -145,8 +145,8 @@ func TestSpoiledEpochIsPositiveAndWrong(t *testing.T) {
 		req := kmsg.NewPtrFetchRequest()
 		req.Version, req.SessionEpoch = 11, epoch
 		out := walkOnce(t, requestFrame(req, ""), func(s *Stream) {
-			s.RequestHeader()
-			s.SpoilSession(s.FetchRequestHead(11))
+			RequestHeader(s)
+			SpoilSession(s, FetchRequestHead(s, 11))
 			s.PassRest()
 		})
 		if err := req.ReadFrom(out[14:]); err != nil || req.SessionEpoch <= 0 || req.SessionEpoch == epoch || req.SessionEpoch == epoch+1 {
@@ -196,9 +196,9 @@ func TestFetchResponseAgreesWithKmsg(t *testing.T) {
 		}
 		walk := func(s *Stream) {
 			var seen []string
-			s.ResponseHeader()
-			throttled := s.FetchResponseHead(resp.Version)
-			s.FetchResponseRest(resp.Version,
+			ResponseHeader(s)
+			throttled := FetchResponseHead(s, resp.Version)
+			FetchResponseRest(s, resp.Version,
 				func(topic Topic) { seen = append(seen, describe(topic)) },
 				func(p FetchPartition) FetchAnswer {
 					seen = append(seen, fmt.Sprint(p))
@@ -220,8 +220,8 @@ func TestShareFetchResponseAgreesWithKmsg(t *testing.T) {
 		}
 		frame := responseFrame(resp)
 		walk := func(s *Stream) {
-			s.ResponseHeader()
-			s.ShareFetchResponse(resp.Version)
+			ResponseHeader(s)
+			ShareFetchResponse(s, resp.Version)
 		}
 		out := walkOnce(t, frame, walk)
 		resp.NodeEndpoints = nil
@@ -238,9 +238,9 @@ func TestEndpointsAreBlankedAtEveryLength(t *testing.T) {
 			resp.Version, resp.Brokers = MaxFetchVersion, []kmsg.FetchResponseBroker{{Host: "secret-host" + strings.Repeat("x", n)}}
 			frame := responseFrame(resp)
 			out := walkOnce(t, frame, func(s *Stream) {
-				s.ResponseHeader()
-				s.FetchResponseHead(resp.Version)
-				s.FetchResponseRest(resp.Version, nil, nil)
+				ResponseHeader(s)
+				FetchResponseHead(s, resp.Version)
+				FetchResponseRest(s, resp.Version, nil, nil)
 			})
 			resp.Brokers = nil
 			requireBlanked(t, frame, out, resp)
