@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/internal/ending"
@@ -236,4 +237,26 @@ func TestStandInEndsWhenTheBrokerIsBack(t *testing.T) {
 	f.advance(time.Second)
 	c.wantClosed()
 	equal(t, "node", f.broker(1).reaches(brokers), 1)
+}
+
+func TestMemberThatKeepsADeadCoordinatorIsToldOfItsMove(t *testing.T) {
+	t.Parallel()
+	franzGo := software{"kgo", "v1.21.0"}
+	for _, name := range []string{"kafka", "automq"} {
+		gate := newDialGate()
+		brokers, f := setup(t, backend(t, name), gate.install)
+		brokers.on(answering(kmsg.Heartbeat.Int16(), &kmsg.HeartbeatResponse{ErrorCode: kerr.NotCoordinator.Code}))
+		f.broker(1).as(franzGo).commit()
+		gate.kill(brokers, 1)
+		equal(t, name+": after a greeting", f.broker(1).as(franzGo).heartbeat(), kerr.NotCoordinator.Code)
+		stranger := f.broker(1)
+		stranger.id = "stranger"
+		equal(t, name+": with none", stranger.heartbeat(), kerr.NotCoordinator.Code)
+		for _, req := range []kmsg.Request{fetch(16), produce(1, nil)} {
+			c := f.broker(1).as(franzGo)
+			c.send(req)
+			c.wantClosed()
+			equal(t, name+": records through a stand-in", len(brokers.seen(kmsg.Key(req.Key()))), 0)
+		}
+	}
 }

@@ -75,7 +75,7 @@ func TestOnlyAJavaClientThatMayBeAProducerIsMadeToAskAgain(t *testing.T) {
 
 func TestKeylessFranzGoTurnsLocalAndKeepsItsKeys(t *testing.T) {
 	t.Parallel()
-	cluster, f := startKeyless(t)
+	cluster, f := startKeyless(t, ownClock)
 	// A test binary does not record its modules' versions.
 	producer, err := kgo.NewClient(kgo.SeedBrokers(local(bootstrapPort)), kgo.Dialer(f.dialer), kgo.SoftwareNameAndVersion("kgo", "v1.22.5"),
 		kgo.DefaultProduceTopic(topicName), kgo.RecordDeliveryTimeout(patience), kgo.MetadataMaxAge(6*time.Second))

@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/routing"
 )
 
 // byTag makes the second broker the only replica for a tagged client, and the first for any other.
@@ -22,6 +25,15 @@ func (s *scripted) byTag(c *call) bool {
 	}
 	c.reply(resp)
 	return true
+}
+
+func TestKeylessTopicsAndATagShareOneRequest(t *testing.T) {
+	t.Parallel()
+	brokers, f := setup(t, backend(t, "inkless"), inZone("az2"), func(cfg *proxy.Config) { cfg.KeylessTopics = routing.NewPatterns("*") })
+	brokers.on(brokers.byTag)
+	req := &kmsg.MetadataRequest{Version: 12, AllowAutoTopicCreation: true, Topics: []kmsg.MetadataRequestTopic{{Topic: new(topicName)}}}
+	p := f.bootstrap().as(java).ask(req).(*kmsg.MetadataResponse).Topics[0].Partitions[0]
+	equal(t, "leader and replica", [2]int32{p.Leader, p.Replicas[0]}, [2]int32{1, 0})
 }
 
 func TestTagMovesLeadersAndNotTheReplicasThatAMemberWatches(t *testing.T) {

@@ -111,6 +111,12 @@ func (b backend) checkKcatStoresAll(t *testing.T, bootstrap string, zone harness
 	defer stored.Stop()
 	feed := harness.Produce(t, harness.Kcat{}, c, harness.FeedOptions{Limit: sent, BatchSize: sent, Key: strconv.Itoa})
 	feed.Wait(t)
+	// A backend that has just started can take longer over its first records than a loss takes to show.
+	options := busyFeed()
+	options.Limit = options.BatchSize
+	marker := b.FeedWith(t, topic, options)
+	marker.Wait(t)
+	marker.AwaitDelivery(t, harness.Patience, stored)
 	var lost int
 	awaitArrivals(func() int {
 		lost = len(missing(feed, feed.Acknowledged(), stored.Records()))

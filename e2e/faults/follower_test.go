@@ -1,4 +1,4 @@
-// Package faults tests that consumers outlive the follower that they were steered to.
+// Package faults tests that consumers outlive the follower that they were steered to, and their coordinator.
 package faults
 
 import (

@@ -104,20 +104,25 @@ func run(t *testing.T, f fault) {
 	}
 }
 
-func newScene(t *testing.T) scene {
-	s := scene{Cluster: harness.StartCluster(t, harness.ClusterOptions{
+func startCluster(t *testing.T) *harness.Cluster {
+	cluster := harness.StartCluster(t, harness.ClusterOptions{
 		Selector: true, SeparateController: true, TapReplication: true,
 		Properties: harness.Properties{"broker.session.timeout.ms": "5000", "replica.lag.time.max.ms": "6000"},
-	})}
+	})
+	// The first lookup of a coordinator creates the topic.
+	harness.Eventually(t, harness.Patience, "creating "+offsetsTopic, func() error {
+		return cluster.Admin.FindGroupCoordinators(t.Context(), "any").Error()
+	})
+	return cluster
+}
+
+func newScene(t *testing.T) scene {
+	s := scene{Cluster: startCluster(t)}
 	s.follower = s.In(harness.ZoneA)
 	s.topic = s.CreateTopic(t, []int32{2, 1, 3}, []int32{3, 1, 2})
 	s.feed = s.Feed(t, s.topic)
-	// The first lookup of a coordinator creates the topic.
-	harness.Eventually(t, harness.Patience, "creating "+offsetsTopic, func() error {
-		return s.Admin.FindGroupCoordinators(t.Context(), "any").Error()
-	})
-	// The follower replicates every group's offsets but coordinates none: losing a coordinator
-	// has nothing to do with steering, and takes each library its own time.
+	// The follower replicates every group's offsets but coordinates none: losing
+	// a coordinator takes each library its own time, and has a test of its own.
 	s.Reassign(t, offsetsTopic, 0, 2, 1, 3)
 	s.Reassign(t, offsetsTopic, 1, 3, 1, 2)
 	s.Reassign(t, offsetsTopic, 2, 3, 2, 1)

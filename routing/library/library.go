@@ -36,6 +36,8 @@ const (
 	NeedsNotice
 	// KeepsCoordinator: it dials its coordinator's old address for as long as the node id is the same.
 	KeepsCoordinator
+	// KeepsClosedCoordinator: it looks for its coordinator after an error or a refused dial, and not after a close.
+	KeepsClosedCoordinator
 
 	// AsksAnyBroker: once it has a list of brokers, it asks those for Metadata, and not only its bootstrap address.
 	AsksAnyBroker
@@ -77,7 +79,7 @@ var table = []struct {
 
 	// Older ones name themselves on few connections, or are stranded by some hints.
 	{franzGo, version{1, 21, 4}, series(1, 22), FollowsHints | SoundRange | SoundSticky},
-	{franzGo, earliest, latest, SlowToRefetch | RetriesLogin | Redials | RedialsQuietly | AsksAnyBroker},
+	{franzGo, earliest, latest, SlowToRefetch | RetriesLogin | Redials | RedialsQuietly | KeepsClosedCoordinator | AsksAnyBroker},
 	{franzGo, version{1, 22, 0}, latest, LooksUpBrokers | KeepsLastLeader},
 
 	// Older ones give their application's version as their own.

@@ -32,31 +32,30 @@ const (
 	beforeLogin
 	// step: it may be one of several in an exchange.
 	step
-	// standsIn: a stand-in may answer it.
+	// standsIn: a stand-in may answer it. One that is not the coordinator says so.
 	standsIn
 	// slow: no silence of the broker's proves anything.
 	slow
+	// toCoordinator: losing it could cost a rebalance or a transaction.
 	toCoordinator
 	// forControllers: a Raft request, whose response carries addresses that have no endpoint.
 	forControllers
 
-	opening = beforeLogin | step | standsIn
+	opening  = beforeLogin | step | standsIn
+	ofMember = toCoordinator | standsIn
 )
 
 func apiTable() map[kmsg.Key]api {
 	return map[kmsg.Key]api{
-		kmsg.Produce:        {newest: wire.MaxProduceVersion, is: slow, kind: stats.Produce, check: checkProduce, request: relayProduce, response: produceResponse},
-		kmsg.InitProducerID: {request: relayInitProducerID},
-
+		kmsg.Produce:          {newest: wire.MaxProduceVersion, is: slow, kind: stats.Produce, check: checkProduce, request: relayProduce, response: produceResponse},
 		kmsg.Fetch:            {newest: wire.MaxFetchVersion, is: standsIn, kind: stats.Fetch, shows: consumes, check: checkFetch, request: relayFetch, response: plainFetchResponse},
 		kmsg.ListOffsets:      {shows: consumes, request: relayOffsetLookup},
-		kmsg.OffsetFetch:      {shows: consumes, request: relayOffsetLookup},
 		kmsg.ShareFetch:       {newest: wire.MaxShareFetchVersion, shows: consumes, response: shareFetchResponse},
 		kmsg.ShareAcknowledge: {is: decoded, response: shareAcknowledgeResponse},
 
 		kmsg.Metadata:                {newest: wire.MaxMetadataVersion, is: standsIn, request: relayMetadata, response: streamMetadata},
 		kmsg.DescribeTopicPartitions: {is: decoded, request: relayDescribeTopicPartitions},
-		kmsg.FindCoordinator:         {is: decoded, request: relayBrokerLookup, response: findCoordinatorResponse},
+		kmsg.FindCoordinator:         {is: decoded | standsIn, request: relayBrokerLookup, response: findCoordinatorResponse},
 		kmsg.DescribeCluster:         {is: decoded, request: relayBrokerLookup, response: describeClusterResponse},
 		kmsg.DescribeQuorum:          {is: decoded, response: describeQuorumResponse},
 
@@ -65,13 +64,20 @@ func apiTable() map[kmsg.Key]api {
 		kmsg.SASLAuthenticate: {is: opening | decoded, request: relayToken},
 		relay.RawToken:        {is: opening, request: relayToken},
 
-		kmsg.JoinGroup:              {is: toCoordinator | step | slow | decoded, shows: consumes, request: relayJoinGroup},
-		kmsg.SyncGroup:              {is: toCoordinator | step | slow, request: relaySyncGroup},
-		kmsg.Heartbeat:              {is: toCoordinator, shows: consumes, request: relayClassicHeartbeat},
-		kmsg.ConsumerGroupHeartbeat: {is: toCoordinator | decoded, shows: consumes, request: relayConsumerHeartbeat},
-		kmsg.ShareGroupHeartbeat:    {is: toCoordinator, shows: consumes, request: relayShareHeartbeat},
-		kmsg.OffsetCommit:           {is: toCoordinator, request: relayOffsetCommit},
-		kmsg.AddPartitionsToTxn:     {is: toCoordinator, request: relayAddPartitionsToTxn},
+		kmsg.JoinGroup:              {is: ofMember | step | slow | decoded, shows: consumes | coordinates, request: relayJoinGroup},
+		kmsg.SyncGroup:              {is: ofMember | step | slow, shows: coordinates, request: relaySyncGroup},
+		kmsg.Heartbeat:              {is: ofMember, shows: consumes | coordinates, request: relayClassicHeartbeat},
+		kmsg.ConsumerGroupHeartbeat: {is: ofMember | decoded, shows: consumes | coordinates, request: relayConsumerHeartbeat},
+		kmsg.ShareGroupHeartbeat:    {is: ofMember, shows: consumes | coordinates, request: relayShareHeartbeat},
+		kmsg.OffsetCommit:           {is: ofMember, shows: coordinates, request: relayOffsetCommit},
+		kmsg.OffsetFetch:            {is: standsIn, shows: consumes, request: relayOffsetLookup},
+		kmsg.LeaveGroup:             {is: standsIn, shows: coordinates},
+
+		kmsg.InitProducerID:     {is: standsIn, request: relayInitProducerID},
+		kmsg.AddPartitionsToTxn: {is: ofMember, shows: coordinates, request: relayAddPartitionsToTxn},
+		kmsg.AddOffsetsToTxn:    {is: standsIn, shows: coordinates},
+		kmsg.TxnOffsetCommit:    {is: standsIn, shows: coordinates},
+		kmsg.EndTxn:             {is: standsIn, shows: coordinates},
 
 		kmsg.Vote:             {is: forControllers},
 		kmsg.BeginQuorumEpoch: {is: forControllers},

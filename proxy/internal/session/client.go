@@ -35,6 +35,8 @@ const (
 	producesBlind
 	// producesInHaste: with a timeout that a few seconds' wait could pass.
 	producesInHaste
+	// coordinates: it is a group's member, or has a transaction.
+	coordinates
 	// fetches: it has sent a Fetch, which names its rack if it has one.
 	fetches
 	namesRack

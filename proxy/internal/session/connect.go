@@ -11,7 +11,6 @@ import (
 	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/internal/upstream"
-	"github.com/zoneproxy/zoneproxy/routing/consumer"
 	"github.com/zoneproxy/zoneproxy/routing/library"
 	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
@@ -46,7 +45,7 @@ func (l *link) serving(brokers *topology.Brokers) int32 {
 // prepare gets the broker connection ready for a request.
 func prepare(s *Session, r *request) error {
 	if r.who.link == nil {
-		if err := (connector{s, r.who}).connect(r); err != nil {
+		if err := (connector{s, r}).connect(); err != nil {
 			if standsForRefusedDial(err) {
 				s.conn.ResetOnClose()
 			}
@@ -56,7 +55,7 @@ func prepare(s *Session, r *request) error {
 	switch {
 	case s.login.tentative && r.api.is&beforeLogin == 0:
 		// The end of this login could not be told, so the first request waits instead.
-		return connector{s, r.who}.confirm()
+		return connector{s, r}.confirm()
 	case !s.login.tentative && s.login.mustRenew(s.shared):
 		return renewLogin(s)
 	}
@@ -72,17 +71,18 @@ func standsForRefusedDial(err error) bool {
 // connector finds a client's broker. A producer must never get a usable connection
 // to the wrong one, where a write with acks=0 would vanish.
 type connector struct {
-	s   *Session
-	who *identity
+	s *Session
+	// first is the request that waits for it.
+	first *request
 }
 
 // wanted is not Live if the broker is dead or unknown.
 func (c connector) wanted() topology.Broker {
-	return c.s.shared.Plan().Broker(c.s.origin.Endpoint, c.who.View)
+	return c.s.shared.Plan().Broker(c.s.origin.Endpoint, c.first.who.View)
 }
 
-func (c connector) connect(first *request) error {
-	s, sh, who := c.s, c.s.shared, c.who
+func (c connector) connect() error {
+	s, sh, who := c.s, c.s.shared, c.first.who
 	sh.Used.Set(sh.Now())
 	if s.atBootstrap() {
 		return c.connectAny(topology.NoBrokerID, upstream.SeedsFirst, false)
@@ -99,22 +99,22 @@ func (c connector) connect(first *request) error {
 	}
 	want := c.wanted()
 	if !want.Live {
-		return c.connectAfterAsking(first, want, nil)
+		return c.connectAfterAsking(want, nil)
 	}
 	err := c.connectTo(want)
 	if err == nil || ending.IsFailure(err) && !ending.IsFailure(err, ending.Unreachable, ending.TLS) {
 		return err
 	}
-	return c.connectAfterAsking(first, want, err)
+	return c.connectAfterAsking(want, err)
 }
 
 // connectAfterAsking is for a broker that may be new, or back, or somewhere else. err is from dialling it, if that was tried.
-func (c connector) connectAfterAsking(first *request, want topology.Broker, err error) error {
+func (c connector) connectAfterAsking(want topology.Broker, err error) error {
 	s, sh := c.s, c.s.shared
-	s.login.tentative = errors.Is(sh.listBrokersFor(c.who, want.ID), upstream.ErrNeedsLogin) && sh.brokersOlderThan(brokersFresh)
+	s.login.tentative = errors.Is(sh.listBrokersFor(c.first.who, want.ID), upstream.ErrNeedsLogin) && sh.brokersOlderThan(brokersFresh)
 	if s.login.tentative {
 		// A login would most likely be made at the wrong broker. One that has begun is not cut here.
-		if first.Key != kmsg.SASLHandshake.Int16() && !s.library().Has(library.RetriesLogin) && c.who.client.claimTurnAway(sh.Now()) {
+		if c.first.Key != kmsg.SASLHandshake.Int16() && !s.library().Has(library.RetriesLogin) && c.first.who.client.claimTurnAway(sh.Now()) {
 			return ending.BrokersUnknown
 		}
 		return c.connectAny(want.ID, upstream.BrokersFirst, false)
@@ -161,11 +161,16 @@ func (c connector) attach(broker *upstream.Conn, l link) error {
 	return c.s.conn.Attach(broker.Peer)
 }
 
-// mayStandIn reports whether another broker may answer for one that is dead or out of reach, so that a consumer
-// stuck on it can be sent back to the leader. A stand-in refuses writes, and only a blind producer would not notice.
+// mayStandIn reports whether another broker may answer for one that is dead or out of reach. The proxy's port refuses
+// no dial, so nothing else would send a consumer back to its leader, or some libraries to their new coordinator.
+// A stand-in refuses writes, and only a blind producer would not notice.
 func (c connector) mayStandIn(absent topology.Broker) bool {
-	return absent.ID != topology.NoBrokerID && !c.s.shared.Backend.NoFollowers && consumer.MayHint(c.who.Resolution, c.s.library()) &&
-		c.who.client.does(consumes) && !c.who.client.does(producesBlind)
+	client, api, traits := c.first.who.client, c.first.api, c.s.library()
+	if absent.ID == topology.NoBrokerID || c.s.shared.Backend.AnyBroker || client.does(producesBlind) {
+		return false
+	}
+	mayKeepCoordinator := api.is&beforeLogin != 0 && (traits == 0 || traits.Has(library.KeepsClosedCoordinator)) && client.does(coordinates)
+	return mayKeepCoordinator || api.shows&coordinates != 0 || c.s.mayHint(c.first.who) && client.does(consumes)
 }
 
 func (c connector) standingIn(l link, absent int32) link {
@@ -184,7 +189,7 @@ func (c connector) confirm() error {
 	if err != nil {
 		return err
 	}
-	learnMetadata(s, c.who, resp)
+	learnMetadata(s, c.first.who, resp)
 	want := c.wanted()
 	right := want.Live && want.Address() == l.address || sh.Backend.AnyBroker
 	absent := !want.Live || sh.topology.Suspected(want.ID, sh.Now())

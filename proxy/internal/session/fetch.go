@@ -43,6 +43,11 @@ func (sh *Shared) walksFetch(version int16) bool {
 	return version >= wire.FetchHintsVersion || version >= wire.MinFetchVersion && sh.Backend.LateReads
 }
 
+// mayHint reports whether the client can be on a follower by the proxy's doing.
+func (s *Session) mayHint(who *identity) bool {
+	return !s.shared.Backend.NoFollowers && consumer.MayHint(who.Resolution, s.library())
+}
+
 func checkFetch(s *Session, r *request) error {
 	if limit := s.shared.DecodedBytes; r.Size > limit && s.shared.walksFetch(r.Version) {
 		return ending.Failf(ending.DecodeLimit, "a Fetch request has %d bytes, and max-decoded-bytes allows %d", r.Size, limit)
@@ -52,6 +57,10 @@ func checkFetch(s *Session, r *request) error {
 
 func relayFetch(s *Session, r *request) error {
 	from := s.conn.FromClient()
+	if r.who.StandIn && !s.mayHint(r.who) {
+		// Nothing would return it from there.
+		return ending.StandInEnded
+	}
 	if r.who.Mode == routing.Bypass {
 		dropClingingFetch(s)
 	}

@@ -52,7 +52,7 @@ func finishTentativeLogin(s *Session, r *request) error {
 		return err
 	}
 	const versionWithLifetime = 1
-	switch err = (connector{s, r.who}).confirm(); {
+	switch err = (connector{s, r}).confirm(); {
 	case err == nil:
 		sendKeptWrites(s)
 		return s.conn.InTurn(relay.Frame(reply))
