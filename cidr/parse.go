@@ -1,12 +1,5 @@
 // Package cidr tells the zone of an IP address from rules in the format of
 // AutoMQ's automq.zone.cidr.blocks setting.
-//
-//	blocks, err := cidr.Parse("use1-az1@10.0.0.0/19,10.0.96.0/19<>use1-az2@10.0.32.0/19")
-//	if err != nil {
-//		return err
-//	}
-//	table := cidr.NewTable(blocks, cidr.First)
-//	block, ok := table.Lookup(netip.MustParseAddr("10.0.33.7")) // block.Zone is "use1-az2"
 package cidr
 
 import (

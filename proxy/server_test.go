@@ -256,3 +256,16 @@ func TestProbeLogsInAndPicksVersions(t *testing.T) {
 	equal(t, "version", resp.Version, resp.MaxVersion())
 	equal(t, "brokers", len(resp.Brokers), 2)
 }
+
+func TestCloseReleasesWhatNewBound(t *testing.T) {
+	t.Parallel()
+	cfg := proxy.Config{Upstream: []string{local(1)}, Listen: local(0), Mappings: []proxy.Mapping{{Broker: local(1), Advertise: local(2)}}}
+	server, err := proxy.New(cfg)
+	must(t, err)
+	must(t, server.Close())
+	if conn, err := net.Dial("tcp", server.Addr().String()); err == nil {
+		conn.Close()
+		t.Error("the port is still bound")
+	}
+	must(t, server.Serve(t.Context()))
+}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -22,10 +23,16 @@ func TestCoordinatorDies(t *testing.T) {
 	var pairs []pair
 	var all []*subject
 	for _, driver := range append(hinted(), left()...) {
+		if _, isSarama := driver.(harness.Sarama); isSarama {
+			// It hands its caller the refused dial, with or without a proxy.
+			driver = harness.Sarama{OnError: func(err error) { t.Log(err) }}
+		}
 		p := s.startPair(t, driver, false)
 		pairs, all = append(pairs, p), append(all, p.proxied, p.direct)
 	}
 	heartbeats := func(c *subject) harness.ByZone { return c.meter.Requests(kmsg.Heartbeat, kmsg.ConsumerGroupHeartbeat) }
+	joins := func(c *subject) int64 { return c.meter.Requests(kmsg.JoinGroup).Total() }
+	joinsBefore := map[*subject]int64{}
 	for _, c := range all {
 		c.AwaitProgress(t, 1)
 		harness.Eventually(t, harness.Patience, "a member is at its coordinator", func() error {
@@ -34,6 +41,7 @@ func TestCoordinatorDies(t *testing.T) {
 			}
 			return nil
 		})
+		joinsBefore[c] = joins(c)
 	}
 
 	coordinator.Kill(t)
@@ -53,8 +61,16 @@ func TestCoordinatorDies(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			got, control := backAfter[p.proxied], backAfter[p.direct]
 			t.Logf("at its new coordinator %s after the cluster knew (directly %s)", describe(got), describe(control))
-			if got == 0 || got > control+recoveryLimit {
+			if got == 0 || got > cmp.Or(control, watchLimit)+recoveryLimit {
 				t.Errorf("want it there within %s of the control", recoveryLimit)
+			}
+			if keptItsPlace := control > 0 && joins(p.direct) == joinsBefore[p.direct]; !keptItsPlace {
+				t.Log("it loses its place in the group with no proxy too, and may then repeat records")
+				s.feed.AwaitDelivery(t, harness.Patience, p.proxied.Reader)
+				return
+			}
+			if more := joins(p.proxied) - joinsBefore[p.proxied]; more > 0 {
+				t.Errorf("it joined again %d times, and directly never", more)
 			}
 			s.feed.Verify(t, p.proxied.Reader)
 		})

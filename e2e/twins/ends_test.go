@@ -36,12 +36,12 @@ func (s site) ends(t *testing.T) {
 	s.In(home).DelayReplication(t, 250*time.Millisecond)
 	for _, variant := range endVariants() {
 		can := func(l app.Library) bool { return l.ReadsCommitted || !variant.options.ReadCommitted }
-		s.each(t, variant.name, can, func(tr *trial) { tr.readToEnds(variant) })
+		s.each(t, variant.name, can, func(tr *trial) { readToEnds(tr, variant) })
 	}
 	s.kcatEnds(t)
 }
 
-func (tr *trial) readToEnds(variant endVariant) {
+func readToEnds(tr *trial, variant endVariant) {
 	tr.options, tr.groupless = variant.options, tr.library.Seeks && tr.library.Assigns
 	tr.createTopic(ledElsewhere(2))
 	variant.prepare(tr.topic)
@@ -52,14 +52,14 @@ func (tr *trial) readToEnds(variant endVariant) {
 	if seeks(tr.library) {
 		tr.awaitFollower()
 		for range endRounds {
-			tr.writeAndRewind()
+			writeAndRewind(tr)
 			tr.awaitEnds()
 		}
 	}
 	tr.requireAgreement()
 }
 
-func (tr *trial) writeAndRewind() {
+func writeAndRewind(tr *trial) {
 	tr.mark()
 	for _, tw := range tr.twins {
 		m := tw.newest()

@@ -81,7 +81,7 @@ func (s site) newGroupTrial(t *testing.T, library app.Library, assignor app.Assi
 }
 
 // shareAmongFive creates the topic only once the group is whole, so that one assignment shares all of it out.
-func (tr *trial) shareAmongFive(leader joiner, others app.Library) {
+func shareAmongFive(tr *trial, leader joiner, others app.Library) {
 	tr.options.MetadataMaxAge = 2 * time.Second
 	tr.topic = newTopic(tr.t, tr.Cluster, twoReplicas())
 	for i, zone := range []harness.Zone{harness.ZoneB, harness.ZoneC, harness.ZoneB, harness.ZoneC, harness.ZoneA} {

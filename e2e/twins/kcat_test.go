@@ -19,7 +19,7 @@ func (s site) kcatEnds(t *testing.T) {
 				tr.createTopic(ledElsewhere(2))
 				variant.prepare(tr.topic)
 				for range endRounds {
-					tr.writeAndDump(kcat, variant.options)
+					writeAndDump(tr, kcat, variant.options)
 				}
 				tr.requireRoutes()
 			})
@@ -27,7 +27,7 @@ func (s site) kcatEnds(t *testing.T) {
 	}
 }
 
-func (tr *trial) writeAndDump(kcat harness.Kcat, options app.Options) {
+func writeAndDump(tr *trial, kcat harness.Kcat, options app.Options) {
 	properties := harness.Properties{"isolation.level": options.IsolationLevel()}
 	if options.FetchWait != 0 {
 		properties["fetch.wait.max.ms"] = strconv.FormatInt(options.FetchWait.Milliseconds(), 10)

@@ -12,7 +12,7 @@ import (
 
 func (s site) outOfRange(t *testing.T) {
 	s.each(t, "earliest", pauses, func(tr *trial) {
-		tr.deletePastPaused()
+		deletePastPaused(tr)
 		tr.awaitEnds()
 		tr.round()
 		tr.round()
@@ -20,7 +20,7 @@ func (s site) outOfRange(t *testing.T) {
 	})
 	s.each(t, "none", func(l app.Library) bool { return l.Pauses && l.ResetsNone }, func(tr *trial) {
 		tr.options.Reset = app.None
-		tr.deletePastPaused()
+		deletePastPaused(tr)
 		tr.await("an error", saw(app.Error))
 		tr.requireAgreement()
 	})
@@ -38,7 +38,7 @@ func (tr *trial) commitStarts() {
 }
 
 // deletePastPaused resumes a partition whose next records were deleted while the others were read.
-func (tr *trial) deletePastPaused() {
+func deletePastPaused(tr *trial) {
 	tr.t.Helper()
 	tr.options.FetchWait = briefWait
 	tr.startOnFollower()

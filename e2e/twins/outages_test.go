@@ -80,11 +80,11 @@ func (s site) rollingRestart(t *testing.T) {
 }
 
 func (s site) bypass(t *testing.T) {
-	s.each(t, "busy", anyLibrary, func(tr *trial) { tr.bypassAndStop((*topic).flow) })
-	s.each(t, "quiet", anyLibrary, func(tr *trial) { tr.bypassAndStop(func(*topic) func() { return func() {} }) })
+	s.each(t, "busy", anyLibrary, func(tr *trial) { bypassAndStop(tr, (*topic).flow) })
+	s.each(t, "quiet", anyLibrary, func(tr *trial) { bypassAndStop(tr, func(*topic) func() { return func() {} }) })
 }
 
-func (tr *trial) bypassAndStop(traffic func(*topic) (stop func())) {
+func bypassAndStop(tr *trial, traffic func(*topic) (stop func())) {
 	offsets := <-tr.spareOffsets
 	defer func() { tr.spareOffsets <- offsets }()
 	tr.control.group = tr.NewGroupOn(offsets)

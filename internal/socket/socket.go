@@ -29,6 +29,19 @@ type Conn interface {
 	Release()
 }
 
+// Peer is a connection and the stream that reads it.
+type Peer struct {
+	Conn
+	Stream *wire.Stream
+}
+
+// Dispose closes the connection and gives back its memory. Only the reading goroutine may call it.
+func (p Peer) Dispose() {
+	p.Stream.Close()
+	p.Release()
+	_ = p.Close() // it may be closed already
+}
+
 // New adapts conn. unread is what was already taken from it.
 func New(conn net.Conn, unread []byte) Conn {
 	if fast := newFast(conn, unread); fast != nil {

@@ -35,7 +35,10 @@ type Conn struct {
 func (b *Conn) Address() string { return b.address }
 
 // Close closes the connection.
-func (b *Conn) Close() error { return b.Peer.Dispose() }
+func (b *Conn) Close() error {
+	b.Peer.Dispose()
+	return nil
+}
 
 // Request sends req at the newest version that both sides know, and waits for
 // the response. After an error the connection is of no more use.

@@ -31,13 +31,13 @@ type Edit struct {
 
 // PassEdited is PassRest for a frame held from its start, with edits given in
 // frame order. The frame's length is corrected, and its bytes are not moved.
-func (s *Stream) PassEdited(edits ...Edit) {
-	s.edit(edits...)
+func PassEdited(s *Stream, edits ...Edit) {
+	applyEdits(s, edits...)
 	s.PassRest()
 }
 
-// edit queues the held frame as far as its last edit.
-func (s *Stream) edit(edits ...Edit) {
+// applyEdits queues the held frame as far as its last edit.
+func applyEdits(s *Stream, edits ...Edit) {
 	if s.err != nil {
 		return
 	}

@@ -90,12 +90,12 @@ type Stream struct {
 	data                         []byte
 	sent, passed, parsed, filled int
 	// left counts the frame's unread bytes.
-	left    int
-	err     error
-	sinkErr bool
-	shortReads    uint8
-	waits   uint32
-	waiting atomic.Uint32
+	left       int
+	err        error
+	sinkErr    bool
+	shortReads uint8
+	waits      uint32
+	waiting    atomic.Uint32
 }
 
 // NewStream reads from src.

@@ -76,7 +76,7 @@ func (c *Conn[N]) Attach(broker socket.Peer) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.clientGone {
-		_ = broker.Dispose()
+		broker.Dispose()
 		return net.ErrClosed
 	}
 	c.broker = broker

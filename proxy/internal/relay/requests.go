@@ -74,7 +74,7 @@ func (c *Conn[N]) Forward(p Pending[N], edits ...wire.Edit) bool {
 		from.DropRest()
 		return false
 	}
-	from.PassEdited(edits...)
+	wire.PassEdited(from, edits...)
 	return true
 }
 

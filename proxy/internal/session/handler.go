@@ -157,7 +157,9 @@ func (h *handler) Closed() {
 	if who := s.who.Load(); who != nil {
 		s.mu.Lock()
 		s.flushLedger()
-		s.countConnection(who)
+		if who.link != nil {
+			s.countConnection(who)
+		}
 		s.reads.close()
 		s.mu.Unlock()
 		// The client is likely to reconnect, and must be remembered when it does.

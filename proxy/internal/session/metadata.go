@@ -39,7 +39,7 @@ func relayMetadata(s *Session, r *request) error {
 	if claimLeaderless(s.shared, r.who) {
 		return relayHeld(s, r, func(resp *kmsg.MetadataResponse) (err error) {
 			local := func(who *identity, resp *kmsg.MetadataResponse) { err = showLocalLeaders(s, who, ledInMetadata(resp)) }
-			showMetadata(s, r.who, resp, append(edits, local))
+			showMetadata(s, r.who, resp, slices.Insert(edits, 0, local))
 			return err
 		})
 	}

@@ -48,7 +48,7 @@ func relayProduce(s *Session, r *request) error {
 	if s.login.moving {
 		return keepWrite(s, r)
 	}
-	from.PassEdited(r.tag())
+	wire.PassEdited(from, r.tag())
 	return nil
 }
 
