@@ -113,4 +113,5 @@ func TestBypassRefusesADialOfABlindProducerThatWouldNeverAsk(t *testing.T) {
 	f.advance(3 * time.Second)
 	c.wantClosed()
 	f.broker(0).wantReset()
+	f.broker(0).wantRefusedGreeting()
 }

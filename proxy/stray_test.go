@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/internal/ending"
@@ -110,6 +111,14 @@ func (c *client) wantReset() {
 	if _, err := readFrame(c); !errors.Is(err, syscall.ECONNRESET) {
 		c.t.Errorf("got %v, want a reset", err)
 	}
+}
+
+// wantRefusedGreeting is for franz-go, which would answer a reset by dialling again.
+func (c *client) wantRefusedGreeting() {
+	c.t.Helper()
+	resp := c.ask(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "kgo", ClientSoftwareVersion: "v1.22.5"})
+	equal(c.t, "greeting", resp.(*kmsg.ApiVersionsResponse).ErrorCode, kerr.BrokerNotAvailable.Code)
+	c.wantClosed()
 }
 
 func TestADialForADeadBrokerEndsInAReset(t *testing.T) {

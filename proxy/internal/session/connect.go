@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/internal/ending"
@@ -46,10 +47,7 @@ func (l *link) serving(brokers *topology.Brokers) int32 {
 func prepare(s *Session, r *request) error {
 	if r.who.link == nil {
 		if err := (connector{s, r}).connect(); err != nil {
-			if standsForRefusedDial(err) {
-				s.conn.ResetOnClose()
-			}
-			return err
+			return refuse(s, r, err)
 		}
 	}
 	switch {
@@ -62,10 +60,17 @@ func prepare(s *Session, r *request) error {
 	return nil
 }
 
-// standsForRefusedDial picks out the errors of connect that the client should retry. They end in
-// a reset, since franz-go takes a clean close before its first answer for a lack of TLS, and gives up.
-func standsForRefusedDial(err error) bool {
-	return errors.Is(err, ending.PortMoved) || errors.Is(err, ending.LeadersChanged) || ending.IsFailure(err, ending.Unreachable)
+// refuse does what it can in place of the refused dial that the client would meet directly.
+func refuse(s *Session, r *request, err error) error {
+	switch {
+	case errors.Is(err, ending.LeadersChanged) && r.greeting != nil && s.library().Has(library.RedialsQuietly):
+		// After a reset it would only dial again, perhaps at a replica that serves it.
+		return cmp.Or(s.reply(r, &kmsg.ApiVersionsResponse{Version: r.Version, ErrorCode: kerr.BrokerNotAvailable.Code}), err)
+	case errors.Is(err, ending.PortMoved), errors.Is(err, ending.LeadersChanged), ending.IsFailure(err, ending.Unreachable):
+		// franz-go takes a clean close before its first answer for a lack of TLS, and gives up.
+		s.conn.ResetOnClose()
+	}
+	return err
 }
 
 // connector finds a client's broker. A producer must never get a usable connection
