@@ -95,16 +95,17 @@ func (c *checker) report(ctx context.Context) (check.Report, error) {
 	}
 	var cluster *check.Cluster
 	if !c.offline {
-		cluster, err = survey(ctx, cfg.Proxy)
+		cluster, err = survey(ctx, cfg.Proxy, "; --offline checks the settings alone")
 	}
 	setup := check.Setup{Proxy: cfg.Proxy, HTTPListen: cfg.HTTPAddress, Warnings: cfg.Warnings}
 	return c.verdict.Report(check.Run(setup, cluster), cluster), err
 }
 
-func survey(ctx context.Context, cfg proxy.Config) (*check.Cluster, error) {
+// survey ends its advice with ifUnreachable when no seed answers.
+func survey(ctx context.Context, cfg proxy.Config, ifUnreachable string) (*check.Cluster, error) {
 	conn, err := proxy.Probe(ctx, cfg)
 	if err != nil {
-		return nil, fmt.Errorf("%w\ncheck --upstream, and whether the brokers want --tls-enable; --offline checks the settings alone", err)
+		return nil, fmt.Errorf("%w\ncheck --upstream, and whether the brokers want --tls-enable%s", err, ifUnreachable)
 	}
 	// The seed that answered goes first, so that dead ones do not use up a question's time.
 	cfg.Upstream = append([]string{conn.Address()}, cfg.Upstream...)

@@ -21,6 +21,11 @@ type Cost struct {
 	DollarsPerMonth float64 `json:"dollars_per_month"`
 }
 
+// NewCost prices a month at this rate.
+func NewCost(totalBytes, bytesPerSecond, pricePerGB float64) Cost {
+	return Cost{totalBytes, bytesPerSecond, bytesPerSecond * month.Seconds() / bytesPerGB * pricePerGB}
+}
+
 // ReasonCost is what still crosses for one reason.
 type ReasonCost struct {
 	Explanation
@@ -67,8 +72,7 @@ func (w window) length() time.Duration { return max(w.to.at.Sub(w.from.at), time
 func (w window) rate(before, after float64) float64 { return (after - before) / w.length().Seconds() }
 
 func (w window) cost(before, after float64) Cost {
-	rate := w.rate(before, after)
-	return Cost{after, rate, rate * month.Seconds() / bytesPerGB * w.pricePerGB}
+	return NewCost(after, w.rate(before, after), w.pricePerGB)
 }
 
 func netSaved(s proxy.Savings) float64 {

@@ -48,8 +48,8 @@ var questions = []question{
 // Metadata must be answered: any other failure becomes one of the cluster's
 // Gaps, and redial then replaces the connection. Survey closes conn.
 func Survey(ctx context.Context, conn Conn, redial Dial) (*Cluster, error) {
-	broker := &redialer{conn, redial}
-	defer broker.hangUp()
+	broker := &Redialer{conn, redial}
+	defer broker.HangUp()
 	cluster := &Cluster{}
 	if err := cluster.readMetadata(ctx, broker); err != nil {
 		return nil, fmt.Errorf("asking for Metadata: %w", err)
@@ -80,14 +80,18 @@ func shareOfTime(ctx context.Context, shares int) (context.Context, context.Canc
 	return context.WithTimeout(ctx, time.Until(deadline)/time.Duration(shares))
 }
 
-// redialer takes a new connection after a failed request, which may have left
+// Redialer takes a new connection after a failed request, which may have left
 // the old one closed or in mid-frame.
-type redialer struct {
+type Redialer struct {
 	conn Conn
 	dial Dial
 }
 
-func (r *redialer) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+// NewRedialer connects at the first request.
+func NewRedialer(dial Dial) *Redialer { return &Redialer{dial: dial} }
+
+// Request implements kmsg.Requestor.
+func (r *Redialer) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
 	if r.conn == nil {
 		conn, err := r.dial(ctx)
 		if err != nil {
@@ -98,12 +102,13 @@ func (r *redialer) Request(ctx context.Context, req kmsg.Request) (kmsg.Response
 	resp, err := r.conn.Request(ctx, req)
 	// A deadline that falls just as the answer arrives closes the connection too.
 	if err != nil || ctx.Err() != nil {
-		r.hangUp()
+		r.HangUp()
 	}
 	return resp, err
 }
 
-func (r *redialer) hangUp() {
+// HangUp closes the connection, if there is one.
+func (r *Redialer) HangUp() {
 	if r.conn != nil {
 		_ = r.conn.Close() // it may be broken already
 		r.conn = nil

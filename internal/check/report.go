@@ -64,12 +64,12 @@ func (r Report) String() string {
 		fmt.Fprintf(&out, "Checked the settings against %s, %s and %s.\n", count(len(r.Brokers), "broker"), count(len(racks), "rack"), count(r.Topics, "topic"))
 	}
 	for _, gap := range r.Gaps {
-		fmt.Fprintf(&out, "Could not learn %s.\n  %s failed: %s\n", gap.Unchecked, gap.Request, printable(strings.ReplaceAll(gap.Reason, "\n", "; ")))
+		fmt.Fprintf(&out, "Could not learn %s.\n  %s failed: %s\n", gap.Unchecked, gap.Request, Printable(strings.ReplaceAll(gap.Reason, "\n", "; ")))
 	}
 	bySeverity := map[Severity]int{}
 	for _, f := range r.Findings {
 		bySeverity[f.Severity]++
-		fmt.Fprintf(&out, "\n%s %s\n  %s\n  Fix: %s\n", f.Severity, f.Code, printable(f.Problem), printable(f.Fix))
+		fmt.Fprintf(&out, "\n%s %s\n  %s\n  Fix: %s\n", f.Severity, f.Code, Printable(f.Problem), Printable(f.Fix))
 	}
 	if len(r.Findings) == 0 {
 		out.WriteString("No problems found.\n")
@@ -79,8 +79,8 @@ func (r Report) String() string {
 	return out.String()
 }
 
-// printable keeps a broker's text from steering the terminal.
-func printable(text string) string {
+// Printable keeps a broker's text from steering the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return unicode.ReplacementChar
