@@ -53,6 +53,7 @@ func newRootCommand() *cobra.Command {
 		Long: `zoneproxy works out each Kafka client's availability zone and steers it to
 brokers in that zone. Clients change only their bootstrap address.`,
 		Example: `  zoneproxy demo
+  zoneproxy estimate --upstream broker-1:9092
   zoneproxy check  --upstream broker-1:9092 --cidr-blocks-file zones.txt
   zoneproxy server --upstream broker-1:9092 --cidr-blocks-file zones.txt`,
 		Version:       buildVersion(),
@@ -63,6 +64,7 @@ brokers in that zone. Clients change only their bootstrap address.`,
 	root.SetFlagErrorFunc(config.ExplainFlagError)
 	root.AddCommand(
 		newDemoCommand(),
+		newEstimateCommand(),
 		newServerCommand(),
 		newCheckCommand(),
 		newRulesCommand(),
