@@ -45,11 +45,11 @@ type client struct {
 
 // start runs a client until it is closed. Its faults go to fail.
 func (s *stage) start(r role, fail func(error)) (*client, error) {
-	opts := append([]kgo.Opt{kgo.ClientID(r.id), kgo.ProducerBatchCompression(kgo.NoCompression())}, r.opts...)
+	opts := append([]kgo.Opt{kgo.ClientID(r.id), kgo.Dialer(s.network.Dialer(s.newHost(r.in))), kgo.ProducerBatchCompression(kgo.NoCompression())}, r.opts...)
 	if r.via == nil {
 		opts = append(opts, kgo.SeedBrokers(s.cluster.Addrs()...))
 	} else {
-		opts = append(opts, kgo.SeedBrokers(r.via.proxy.Addr().String()), kgo.Dialer(s.network.Dialer(s.newHost(r.in))))
+		opts = append(opts, kgo.SeedBrokers(r.via.proxy.Addr().String()))
 	}
 	work := (*client).produce
 	if r.key == kmsg.Fetch {

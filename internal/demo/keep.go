@@ -44,11 +44,13 @@ func keep(ctx context.Context, opts Options) error {
 	for _, z := range s.zones {
 		fmt.Fprintf(opts.Out, "  Bootstrap in %s: %s\n", z.name, z.proxy.Addr())
 	}
+	fmt.Fprintf(opts.Out, "Two groups use no proxy yet. See what they would save: zoneproxy estimate --upstream %s --cidr-blocks '%s' --duration 10s\n", s.cluster.Addrs()[0], s.rules())
 	fmt.Fprintf(opts.Out, "Try a client of your own: kcat -b %s -C -q -t %s -o end -f '%%p %%o\\n'\nCtrl-C stops it.\n", s.zones[0].proxy.Addr(), keylessTopic)
 	return web.Serve(ctx, opts.Keep)
 }
 
-// showcaseRoles are well-placed clients in every zone, and one for each common reason to cross.
+// showcaseRoles are well-placed clients in every zone, one for each common reason to cross,
+// and two groups that connect directly, for the estimate.
 func (s *stage) showcaseRoles() []role {
 	a, b, c := s.zones[0], s.zones[1], s.zones[2]
 	roles := []role{
@@ -56,11 +58,18 @@ func (s *stage) showcaseRoles() []role {
 		{id: "legacy-etl", key: kmsg.Fetch, topic: keyedTopic, in: b, via: &b, opts: []kgo.Opt{kgo.SoftwareNameAndVersion("homegrown", "0.9")}},
 		{id: "connect-s3-sink", key: kmsg.Fetch, topic: keyedTopic, in: c, via: &c, opts: []kgo.Opt{kgo.Rack(routing.NoopRack)}},
 		{id: "fraud-model", key: kmsg.Fetch, topic: keyedTopic, in: c, via: &b},
+		{id: "billing", key: kmsg.Fetch, topic: keyedTopic, in: b, opts: inGroup("billing")},
 	}
 	for _, z := range s.zones {
 		roles = append(roles,
 			role{id: "web-tracker", key: kmsg.Produce, topic: keylessTopic, in: z, via: &z},
-			role{id: "flink-sessions", key: kmsg.Fetch, topic: keylessTopic, in: z, via: &z})
+			role{id: "flink-sessions", key: kmsg.Fetch, topic: keylessTopic, in: z, via: &z},
+			role{id: "search-indexer", key: kmsg.Fetch, topic: keylessTopic, in: z, opts: inGroup("search-indexer")})
 	}
 	return roles
+}
+
+// inGroup commits often, so that a short estimate will do.
+func inGroup(name string) []kgo.Opt {
+	return []kgo.Opt{kgo.ConsumerGroup(name), kgo.AutoCommitInterval(time.Second)}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"strings"
 	"sync"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
@@ -32,7 +33,7 @@ type zone struct {
 // stage is a cluster with a proxy in each of its zones.
 type stage struct {
 	cluster *zonecluster.Cluster
-	network zonecluster.Network
+	network *zonecluster.Network
 	zones   []zone
 	hosts   int
 
@@ -41,12 +42,13 @@ type stage struct {
 }
 
 func newStage() (*stage, error) {
-	cluster, err := zonecluster.Start(zonecluster.Config{})
+	network := &zonecluster.Network{}
+	cluster, err := zonecluster.Start(zonecluster.Config{Network: network})
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &stage{cluster: cluster, stop: stop, zones: []zone{
+	s := &stage{cluster: cluster, network: network, stop: stop, zones: []zone{
 		{name: zonecluster.ZoneA, block: netip.MustParsePrefix("10.0.0.0/19")},
 		{name: zonecluster.ZoneB, block: netip.MustParsePrefix("10.0.32.0/19")},
 		{name: zonecluster.ZoneC, block: netip.MustParsePrefix("10.0.64.0/19")},
@@ -98,6 +100,15 @@ func onFreePorts(brokers int, cfg proxy.Config) (server *proxy.Server, err error
 		}
 	}
 	return server, err
+}
+
+// rules gives the zones' blocks as --cidr-blocks takes them.
+func (s *stage) rules() string {
+	var rules []string
+	for _, z := range s.zones {
+		rules = append(rules, fmt.Sprintf("%s@%s", z.name, z.block))
+	}
+	return strings.Join(rules, "<>")
 }
 
 // newHost gives a client an address of its own in a zone.

@@ -33,6 +33,9 @@ func (b *broker) start(address string) error {
 	if err != nil {
 		return err
 	}
+	if network := b.cluster.cfg.Network; network != nil {
+		ln = sourceListener{ln, network}
+	}
 	if config := b.cluster.cfg.TLS; config != nil {
 		ln = tls.NewListener(ln, config)
 	}

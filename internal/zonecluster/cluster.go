@@ -35,6 +35,8 @@ type Config struct {
 	RackSelector bool
 	// TLS serves TLS. kfake.TLS would hide the frames from this package.
 	TLS *tls.Config
+	// Network, if set, gives the brokers the source addresses of its dialers.
+	Network *Network
 	// Options go to kfake, for SASL, ACLs and the like.
 	Options []kfake.Opt
 }
