@@ -26,6 +26,11 @@ const (
 	Reassigned        Code = "reassigned"
 )
 
+// Codes lists every Code.
+func Codes() []Code {
+	return []Code{Libraries, ProducerZones, OnlyGroups, Leaders, StoredBytes, GuessedRecordSize, UnknownZone, NoMembers, NoCommits, OptedOut, Reassigned}
+}
+
 // Assumption stands in for something that a cluster does not show.
 type Assumption struct {
 	Code Code   `json:"code"`
@@ -62,7 +67,7 @@ func (e *estimator) assumptions() []Assumption {
 			"A group does not name its library. Any other saves nothing, so take its groups off the saving."},
 		Assumption{Code: ProducerZones, Text: "Producers are spread evenly over the brokers' zones. No write counts as savable, though those with no key can be."},
 		Assumption{Code: OnlyGroups, Text: "Every consumer has a group. One that has none is not seen, and adds to both the reads and the saving."},
-		Assumption{Code: Leaders, Text: "Consumers read from leaders, unless they show a client.rack and the brokers have the rack-aware selector. One that a proxy already steers may count as savable."},
+		Assumption{Code: Leaders, Text: "Consumers keep their partitions, and read them from leaders unless they show a client.rack and the brokers have the rack-aware selector. One that a proxy already steers may count as savable."},
 		Assumption{Code: StoredBytes, Text: "What crosses is the batches as they are stored, at this rate all month. Request headers and TLS add to that, most for small batches."},
 	)
 }

@@ -20,6 +20,7 @@ type Cursor struct {
 	// moves counts the samples that showed a later offset.
 	moves               int
 	firstMove, lastMove time.Time
+	longestGap          time.Duration
 }
 
 func (c *Cursor) add(at time.Time, offset int64, log *Log) {
@@ -39,6 +40,8 @@ func (c *Cursor) add(at time.Time, offset int64, log *Log) {
 	}
 	if c.moves++; c.moves == 1 {
 		c.firstMove, c.from = at, before
+	} else {
+		c.longestGap = max(c.longestGap, at.Sub(c.lastMove))
 	}
 	c.lastMove = at
 	c.advanced += offset - before
@@ -72,7 +75,8 @@ func (c *Cursor) Pace(log *Log, recordBytes float64, assigned bool) Pace {
 		period = c.lastMove.Sub(c.firstMove) / time.Duration(c.moves-1)
 	}
 	// Regular commits cover a whole number of periods, which the window does not.
-	if covered := period * time.Duration(c.moves); c.moves > 2 && (covered-span).Abs() <= period+step {
+	regular := c.moves > 2 && c.longestGap <= period+step
+	if covered := period * time.Duration(c.moves); regular && (covered-span).Abs() <= period+step {
 		span = covered
 	}
 	pace := c.paceOver(span, log, recordBytes)

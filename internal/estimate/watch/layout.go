@@ -39,6 +39,7 @@ type broker struct {
 	id      int32
 	address string
 	leads   []*Partition
+	busiest []*Partition
 	groups  []*Group
 	// silent is set if it failed to give this round's end offsets.
 	silent bool

@@ -19,9 +19,9 @@ const (
 	tieredVersion = 9
 )
 
-// sampleLogs takes one sample of each partition that b leads.
-func (w *watcher) sampleLogs(ctx context.Context, b *broker) {
-	ends, version, err := w.listOffsets(ctx, b, b.leads, latest)
+// sampleLogs takes one sample of these partitions, which b leads.
+func (w *watcher) sampleLogs(ctx context.Context, b *broker, partitions []*Partition) {
+	ends, version, err := w.listOffsets(ctx, b, partitions, latest)
 	at := time.Now()
 	if b.silent = err != nil; b.silent {
 		w.failed(ctx, fmt.Sprintf("broker %d's partitions and groups have fewer samples", b.id), err)
@@ -30,7 +30,7 @@ func (w *watcher) sampleLogs(ctx context.Context, b *broker) {
 	}
 	// Most partitions of a large cluster are quiet, and need no more questions.
 	var grown []*Partition
-	for _, p := range b.leads {
+	for _, p := range partitions {
 		switch end, given := ends[p]; {
 		case !given:
 			w.doubtLayout()

@@ -51,6 +51,7 @@ type watcher struct {
 	window     Window
 	brokers    map[int32]*broker
 	topicsByID map[[16]byte]*Topic
+	glanceTook time.Duration
 
 	// mu guards what the brokers' goroutines share: these, and the window's groups.
 	mu          sync.Mutex
@@ -96,12 +97,20 @@ func (w *watcher) sample(ctx context.Context) {
 		if next+max(step/2, took) > w.Duration {
 			next = w.Duration
 		}
-		select {
-		case <-ctx.Done():
+		if w.glanceUntil(ctx, first.Add(next)); !sleep(ctx, time.Until(first.Add(next))) {
 			return
-		case <-time.After(time.Until(first.Add(next))):
-			elapsed = time.Since(first)
 		}
+		elapsed = time.Since(first)
+	}
+}
+
+// sleep reports whether ctx outlasted it.
+func sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
 	}
 }
 
@@ -112,7 +121,10 @@ func (w *watcher) round(ctx context.Context, describe bool) bool {
 			w.failed(ctx, "leaders that moved may not have been followed", err)
 		}
 	}
-	w.onEachBroker(ctx, w.sampleLogs)
+	w.onEachBroker(ctx, func(ctx context.Context, b *broker) {
+		w.sampleLogs(ctx, b, b.leads)
+		b.busiest = busiest(b.leads)
+	})
 	// Commits are held against the ends, which other brokers have just given.
 	w.onEachBroker(ctx, func(ctx context.Context, b *broker) {
 		if b.silent {
