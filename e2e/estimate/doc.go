@@ -1,0 +1,2 @@
+// Package estimate holds `zoneproxy estimate` against the bytes that real brokers send and receive.
+package estimate
