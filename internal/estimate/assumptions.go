@@ -22,13 +22,14 @@ const (
 	UnknownZone       Code = "unknown_zone"
 	NoMembers         Code = "no_members"
 	NoCommits         Code = "no_commits"
+	UnevenBacklog     Code = "uneven_backlog"
 	OptedOut          Code = "opted_out"
 	Reassigned        Code = "reassigned"
 )
 
 // Codes lists every Code.
 func Codes() []Code {
-	return []Code{Libraries, ProducerZones, OnlyGroups, Leaders, StoredBytes, GuessedRecordSize, UnknownZone, NoMembers, NoCommits, OptedOut, Reassigned}
+	return []Code{Libraries, ProducerZones, OnlyGroups, Leaders, StoredBytes, GuessedRecordSize, UnknownZone, NoMembers, NoCommits, UnevenBacklog, OptedOut, Reassigned}
 }
 
 // Assumption stands in for something that a cluster does not show.
@@ -60,6 +61,7 @@ func (e *estimator) assumptions() []Assumption {
 	ifNeeded(UnknownZone, "Members that no rule places are spread evenly over the brokers' zones, and the proxy will be able to place them. Give --cidr-blocks to be sure.")
 	ifNeeded(NoMembers, "Consumers that commit but are not members, as Flink's do, are spread evenly over the brokers' zones.")
 	ifNeeded(NoCommits, fmt.Sprintf("Groups that committed nothing keep up with the writes, unless they lag by more than %.0f minutes. A longer --duration would tell.", watch.RarestCommits.Minutes()))
+	ifNeeded(UnevenBacklog, "Groups that lag in a compacted log, or among records of another size, read records between the log's average size and that of new ones.")
 	ifNeeded(OptedOut, "Members that an override or client.rack=noop keeps from being steered save nothing.")
 	ifNeeded(Reassigned, "Where a zone lacks a replica, the range assignor will hand out partitions by the members' zones, as Java's and librdkafka's do.")
 	return append(list,

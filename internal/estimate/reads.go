@@ -40,8 +40,13 @@ func (e *estimator) paces(group *watch.Group, rs readers) map[*watch.Partition]b
 	paces, committed := map[*watch.Partition]bounds{}, false
 	add := func(p *watch.Partition) {
 		recordBytes, billed := e.recordBytes[p]
-		if pace := group.Cursors[p].Pace(&p.Log, recordBytes, group.Active && rs.owners[p] != nil); billed && pace.High > 0 {
-			paces[p], committed = bounds{pace.Low, pace.Likely, pace.High}, committed || pace.Committed
+		pace := group.Cursors[p].Pace(&p.Log, recordBytes, group.Active && rs.owners[p] != nil)
+		if !billed || pace.High == 0 {
+			return
+		}
+		paces[p], committed = bounds{pace.Low, pace.Likely, pace.High}, committed || pace.Committed
+		if pace.UnevenBacklog {
+			e.doubts.add(UnevenBacklog, group.Name)
 		}
 	}
 	for p := range group.Cursors {

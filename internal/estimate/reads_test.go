@@ -157,7 +157,9 @@ func TestABacklogHasItsOwnRecordSize(t *testing.T) {
 		return mock.Log{End: head(elapsed), Size: steady(elapsed).Size - steady(0).Size*99/100}
 	}
 	c.Groups[0].Commit = func(elapsed time.Duration) int64 { return head(61*elapsed - time.Hour) }
-	near(t, "reads", bill(t, c).Reads, 2*(36+60)/60.0, 0.04)
+	r := bill(t, c)
+	near(t, "reads", r.Reads, 2*(36+60)/60.0, 0.04)
+	assumes(t, r, estimate.UnevenBacklog)
 }
 
 func TestRecordsThatRetentionTookAreNotRead(t *testing.T) {

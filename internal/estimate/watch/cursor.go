@@ -52,6 +52,8 @@ type Pace struct {
 	Low, Likely, High float64
 	// Committed is set if the offset moved. Otherwise Likely is an assumption.
 	Committed bool
+	// UnevenBacklog is set if it reads old records, whose size seems not to be that of the new.
+	UnevenBacklog bool
 }
 
 // Pace goes by the log where the reader keeps up with it, since commits come too
@@ -84,9 +86,9 @@ func (c *Cursor) Pace(log *Log, recordBytes float64, assigned bool) Pace {
 	case !c.keepsUp(log, period+step):
 		return pace
 	case c.moves == 1:
-		return Pace{min(pace.Low, written), written, max(pace.High, written), true}
+		return Pace{Low: min(pace.Low, written), Likely: written, High: max(pace.High, written), Committed: true}
 	}
-	return Pace{written, written, written, true}
+	return Pace{Low: written, Likely: written, High: written, Committed: true}
 }
 
 // keepsUp reports whether the lag is no more than what is written between commits.
@@ -101,5 +103,6 @@ func (c *Cursor) paceOver(span time.Duration, log *Log, recordBytes float64) Pac
 		return (float64(old)*oldBytes + float64(c.advanced-old)*recordBytes) / span.Seconds()
 	}
 	likely, average := log.backlogBytes(behind, recordBytes)
-	return Pace{rate(min(recordBytes, average)), rate(likely), rate(max(likely, average)), true}
+	low, high := rate(min(recordBytes, average)), rate(max(recordBytes, average))
+	return Pace{Low: low, Likely: rate(likely), High: high, Committed: true, UnevenBacklog: high > 1.1*low}
 }

@@ -41,7 +41,7 @@ type broker struct {
 	leads   []*Partition
 	busiest []*Partition
 	groups  []*Group
-	// silent is set if it failed to give this round's end offsets.
+	// silent is set if it failed to give this round's end offsets, or Metadata.
 	silent bool
 
 	logsListed, sizesRefused, groupsKnown bool
@@ -81,7 +81,7 @@ func (w *watcher) askAny(ctx context.Context, ask func(context.Context, *broker)
 		turn, cancel := context.WithTimeout(ctx, w.Timeout)
 		err = ask(turn, b)
 		cancel()
-		if err == nil || ctx.Err() != nil {
+		if b.silent = err != nil; !b.silent || ctx.Err() != nil {
 			break
 		}
 	}
