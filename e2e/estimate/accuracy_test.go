@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -12,10 +13,10 @@ import (
 )
 
 const (
-	// duration is half the default, which doubles the weight of a commit's timing.
-	duration = 30 * time.Second
-	steered  = 6 * time.Second
-	mebibyte = "1048576"
+	// shortDuration is half the default. It will do for groups that keep up, whose commits' timing does not matter.
+	shortDuration = 30 * time.Second
+	steered       = 6 * time.Second
+	mebibyte      = "1048576"
 )
 
 // scene is one topic with its clients, alone on the cluster since the taps do not tell topics apart.
@@ -25,6 +26,7 @@ type scene struct {
 	settings harness.Properties
 	load     load
 	backlog  int
+	duration time.Duration
 	groups   []group
 	// shrinks says that the logs must lose bytes while they are watched.
 	shrinks bool
@@ -50,7 +52,7 @@ func TestAccuracy(t *testing.T) {
 		scene{name: "retention", replicas: 3, load: skewed, shrinks: true,
 			settings: harness.Properties{"retention.bytes": "8388608", "segment.bytes": mebibyte}, backlog: 4000,
 			groups: []group{{name: "round robin", driver: roundRobin, zones: []harness.Zone{harness.ZoneB, harness.ZoneWithoutBroker}}}},
-		scene{name: "lagging", replicas: 3, load: load{zones: onlyA, weights: []int{1, 1, 1}}, backlog: 20_000,
+		scene{name: "lagging", replicas: 3, load: load{zones: onlyA, weights: []int{1, 1, 1}}, backlog: 20_000, duration: time.Minute,
 			groups: []group{{name: "slow", driver: slow{5 * time.Millisecond}, zones: onlyA}}},
 		scene{name: "two replicas", replicas: 2, load: even,
 			groups: []group{{name: "range", driver: harness.Java{}, zones: everywhere}, {name: "round robin", driver: roundRobin, zones: everywhere[1:]}}},
@@ -110,7 +112,7 @@ func (s scene) play(t *testing.T, cluster *harness.Cluster, selector string) {
 	own.Reset()
 	began := time.Now()
 	writeTaps, replicationTaps, readTaps := tap(cluster, kmsg.Produce, producers), tap(cluster, kmsg.Fetch, followers(cluster)), tapGroups(cluster, running)
-	got := estimate(t, cluster.Bootstrap(), "--duration", duration.String())
+	got := estimate(t, cluster.Bootstrap(), "--duration", cmp.Or(s.duration, shortDuration).String())
 	seconds := time.Since(began).Seconds()
 	writes, replication, direct := writeTaps.over(seconds), replicationTaps.over(seconds), readAll(readTaps, seconds)
 
