@@ -73,6 +73,8 @@ func play(t *testing.T, options harness.ClusterOptions, selector string, scenes 
 	options.TapReplication = true
 	options.Properties = harness.Properties{
 		"log.initial.task.delay.ms": "0", "log.retention.check.interval.ms": "1000", "log.cleaner.backoff.ms": "1000",
+		// A busy machine must not get a broker fenced, which would undo the scenes' placement of leaders.
+		"broker.session.timeout.ms": "60000",
 	}
 	harness.ProxyBinary(t)
 	cluster := harness.StartCluster(t, options)
