@@ -20,10 +20,10 @@ func newRulesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rules [flags] FILE",
 		Short: "Write zone rules from AWS subnets or Kubernetes nodes",
-		Long: `Write zone rules and aliases, as settings for --config, from the JSON of
+		Long: `Write zone rules and aliases, for --config or --cidr-blocks-file, from the JSON of
 "aws ec2 describe-subnets" or "kubectl get nodes -o json". A FILE of - is standard input.`,
 		Example: `  aws ec2 describe-subnets --filters Name=vpc-id,Values=vpc-0a1 --output json | zoneproxy rules - > zoneproxy.yaml
-  kubectl get nodes -o json | zoneproxy rules --racks name --plain - > zones.txt`,
+  kubectl get nodes -o json | zoneproxy rules --racks name - > zones.yaml`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("rules takes one argument: a JSON file of subnets or nodes, or - for standard input")
@@ -33,7 +33,7 @@ func newRulesCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&racks, "racks", string(zonerules.Auto),
 		"What the brokers' racks are: id (use1-az4, as on MSK), name (us-east-1a, as with Strimzi), or auto for ids where the input has them")
-	cmd.Flags().BoolVar(&plain, "plain", false, "Write only the rules, for --cidr-blocks-file")
+	cmd.Flags().BoolVar(&plain, "plain", false, "Write only the rules, one zone a line, with no aliases")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rules, err := readRules(args[0], cmd.InOrStdin(), zonerules.Naming(racks))
 		if err != nil {

@@ -13,6 +13,8 @@ func TestRulesAreReadBackAsWritten(t *testing.T) {
 		{subnets, "10.0.33.7 --config", "use1-az6"},
 		{"-", "192.0.2.1 --rack us-east-1c --config", "use1-az1"},
 		{"--racks name -", "2001:db8:0:1::9 --config", "us-east-1a"},
+		{"-", "10.0.33.7 --cidr-blocks-file", "use1-az6"},
+		{"-", "192.0.2.1 --rack us-east-1c --cidr-blocks-file", "use1-az1"},
 		{"--plain -", "10.0.100.1 --cidr-blocks-file", "use1-az4"},
 	} {
 		input, err := os.ReadFile(subnets)

@@ -109,10 +109,16 @@ func (o *options) parse() error {
 		if g.layer == fromDefault && s.fallback != "" {
 			g.items = []item{{text: s.fallback}}
 		}
-		for _, it := range g.items {
-			if err := s.value.store(it); err != nil {
-				faults = append(faults, g.fault(it, err))
-			}
+		faults = append(faults, g.storeIn(s.value))
+	}
+	return errors.Join(faults...)
+}
+
+func (g given) storeIn(v value) error {
+	var faults []error
+	for _, it := range g.items {
+		if err := v.store(it); err != nil {
+			faults = append(faults, g.fault(it, err))
 		}
 	}
 	return errors.Join(faults...)

@@ -22,7 +22,7 @@ func (o *options) zoneSettings() []setting {
 		{name: "cidr-blocks", value: value{placeholder: "RULES", shape: shapeRules, store: o.addRules}, reloads: true,
 			rival: "cidr-blocks-file", help: "The zone of each address, as zone@cidr,cidr<>zone@cidr."},
 		{name: "cidr-blocks-file", value: file(&o.rulesFile), reloads: true,
-			rival: "cidr-blocks", help: "A file with those rules."},
+			rival: "cidr-blocks", help: "A file with those rules, or with what zoneproxy rules prints."},
 		{name: "cidr-match", value: choice(&o.match, "ORDER", []string{cidr.First.String(), cidr.Longest.String()}, parseMatch), reloads: true,
 			help: "Which of two overlapping blocks wins: first or longest. Without it, first, or longest for --backend automq."},
 		{name: "zone", value: one(&policy.OwnZone, "ZONE", parseZone), reloads: true,
@@ -63,9 +63,8 @@ func (o *options) addRules(it item) error {
 	return err
 }
 
-func (o *options) addOverride(record item) error {
-	var override routing.Override
-	fields := map[string]value{
+func overrideFields(override *routing.Override) map[string]value {
+	return map[string]value{
 		"client-id":  one(&override.ClientID, "", func(glob string) (routing.Patterns, error) { return routing.NewPatterns(glob), nil }),
 		"source":     one(&override.Source, "", cidr.ParsePrefix),
 		"zone":       one(&override.Zone, "", parseZone),
@@ -73,6 +72,11 @@ func (o *options) addOverride(record item) error {
 		"mode":       choice(&override.Mode, "", modeNames, routing.ParseMode),
 		"via":        one(&override.Via, "", func(name string) (routing.Via, error) { return routing.ParseVia(strings.ToLower(name)) }),
 	}
+}
+
+func (o *options) addOverride(record item) error {
+	var override routing.Override
+	fields := overrideFields(&override)
 	names := slices.Sorted(maps.Keys(fields))
 	for _, f := range record.fields {
 		field, unused := fields[f.key]
@@ -115,15 +119,16 @@ func (o *options) backend() (routing.Backend, error) {
 // reloadable builds what a running proxy can change. hostAddrs are the
 // addresses from which to infer the proxy's own zone.
 func (o *options) reloadable(hostAddrs []netip.Addr) (proxy.Settings, error) {
+	if err := o.readRulesFile(); err != nil {
+		return proxy.Settings{}, err
+	}
 	settings := o.proxy.Settings
 	policy := &settings.Policy
-	var err error
-	if policy.Rules, err = o.rules(); err != nil {
-		return settings, err
-	}
+	policy.Rules = o.rules()
 	for _, name := range slices.Sorted(maps.Keys(policy.Aliases)) {
 		if rack := policy.Aliases[name]; policy.Rack(rack) != rack {
-			return settings, fmt.Errorf("%v: %s leads to %s, which is an alias too: map both to the rack", o.given["zone-alias"], name, rack)
+			source := cmp.Or(o.given["zone-alias"].String(), o.rulesFile)
+			return settings, fmt.Errorf("%s: %s leads to %s, which is an alias too: map both to the rack", source, name, rack)
 		}
 	}
 	// Two names of one zone must not give it two hosts.
@@ -157,26 +162,13 @@ func racksOf(addrs []netip.Addr, policy *routing.Policy) (racks []string) {
 // maxShadowWarnings keeps one careless catch-all rule from flooding the log.
 const maxShadowWarnings = 10
 
-func (o *options) rules() (*cidr.Table, error) {
-	blocks, source := o.blocks, o.given["cidr-blocks"].source
-	if o.rulesFile != "" {
-		text, err := o.read(o.rulesFile)
-		if err != nil {
-			return nil, fmt.Errorf("%v: %w", o.given["cidr-blocks-file"], err)
-		}
-		source = o.rulesFile
-		if blocks, err = cidr.Parse(text); err != nil {
-			return nil, fmt.Errorf("%s: %w", source, err)
-		}
-		if len(blocks) == 0 {
-			o.warn("%s holds no rules", source)
-		}
-	}
+func (o *options) rules() *cidr.Table {
+	source := cmp.Or(o.rulesFile, o.given["cidr-blocks"].source)
 	match := o.match
 	if !o.has("cidr-match") && o.proxy.Backend.Name == routing.AutoMQ {
 		match = cidr.Longest
 	}
-	table := cidr.NewTable(blocks, match)
+	table := cidr.NewTable(o.blocks, match)
 	for i, shadow := range table.Shadowed() {
 		if i == maxShadowWarnings {
 			o.warn("%s: %d more blocks are shadowed", source, len(table.Shadowed())-i)
@@ -188,5 +180,5 @@ func (o *options) rules() (*cidr.Table, error) {
 		}
 		o.warn("%s: shadowed block: %v: %s", source, shadow, remedy)
 	}
-	return table, nil
+	return table
 }

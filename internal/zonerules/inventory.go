@@ -35,16 +35,17 @@ type entry struct {
 	Kind     string
 	Items    []entry
 	Metadata struct {
-		Name     string
-		Continue string
-		Labels   map[string]string
+		Name                string
+		Continue            string
+		Labels, Annotations map[string]string
 	}
 	Spec struct {
 		PodCIDR  string
 		PodCIDRs []string
 	}
 	Status struct {
-		Addresses []struct{ Type, Address string }
+		Addresses  []struct{ Type, Address string }
+		Conditions []struct{ Reason string }
 	}
 }
 
@@ -54,6 +55,7 @@ type inventory struct {
 	// zoneless and podless name the nodes with no zone label and with no pod range.
 	zoneless, podless []string
 	subnets           int
+	podRanges         podRanges
 }
 
 func readInventory(r io.Reader) (*inventory, error) {
@@ -185,6 +187,8 @@ func (inv *inventory) addNode(e entry) {
 	}
 	if len(s.blockTexts) == 0 {
 		inv.podless = append(inv.podless, e.Metadata.Name)
+	} else {
+		inv.podRanges.add(e)
 	}
 	// Pods on the host's network, and traffic that leaves through SNAT, have the node's address.
 	for _, a := range e.Status.Addresses {
@@ -204,7 +208,7 @@ func (inv *inventory) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("the rules miss the pods of nodes with no podCIDR: %s. On EKS, pods take their addresses from subnets: use `aws ec2 describe-subnets`",
 			someOf(inv.podless)))
 	}
-	return warnings
+	return append(warnings, inv.podRanges.warnings()...)
 }
 
 func someOf(nodes []string) string {

@@ -36,7 +36,7 @@ type Rules struct {
 	Blocks map[string][]netip.Prefix
 	// Aliases maps each zone's other name to the one in Blocks.
 	Aliases map[string]string
-	// Warnings say what the rules leave out.
+	// Warnings say what the rules leave out, or may have wrong.
 	Warnings []string
 }
 
@@ -157,7 +157,7 @@ func (r Rules) Lines() []string {
 	return lines
 }
 
-// WriteConfig writes the rules and aliases as settings for --config.
+// WriteConfig writes the rules and aliases as settings, which --config and --cidr-blocks-file both read.
 func (r Rules) WriteConfig(w io.Writer) error {
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
