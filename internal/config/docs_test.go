@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var update = flag.Bool("update", false, "write the generated parts of the docs")
+var update = flag.Bool("update", false, "write the generated parts of the docs and the chart")
 
 const (
 	docsDir       = "../../docs"
@@ -69,13 +69,18 @@ func refusedReference() string {
 
 func TestReferencesMatchTheDeclarations(t *testing.T) {
 	for name, want := range map[string]string{"configuration.md": settingsReference(), "migrating.md": refusedReference()} {
-		path := filepath.Join(docsDir, name)
-		prose, got, _ := strings.Cut(readPage(t, path), generatedMark)
-		if *update {
-			write(t, path, prose+generatedMark+want)
-		} else if got != want {
-			t.Errorf("%s is out of date: go test ./internal/config -run Reference -update", name)
-		}
+		keepGenerated(t, filepath.Join(docsDir, name), generatedMark, want)
+	}
+}
+
+// keepGenerated checks what follows the mark in a file, or with -update writes it.
+func keepGenerated(t *testing.T, path, mark, want string) {
+	t.Helper()
+	kept, got, _ := strings.Cut(readPage(t, path), mark)
+	if *update {
+		write(t, path, kept+mark+want)
+	} else if got != want {
+		t.Errorf("%s is out of date: %s", path, updateCommand)
 	}
 }
 

@@ -1,4 +1,4 @@
-# An internal passthrough load balancer on GKE, with zonal affinity. See docs/deployment.md.
+# An internal passthrough load balancer on GKE, with zonal affinity. See docs/kubernetes.md.
 # Add config.advertise: a name of yours that points at the balancer's address.
 
 service:

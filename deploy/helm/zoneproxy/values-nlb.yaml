@@ -1,4 +1,4 @@
-# An internal AWS Network Load Balancer, made by the AWS Load Balancer Controller. See docs/deployment.md.
+# An internal AWS Network Load Balancer, made by the AWS Load Balancer Controller. See docs/kubernetes.md.
 # Add config.advertise: a name of yours that points at the balancer's regional name.
 
 service:
@@ -21,3 +21,8 @@ service:
 
 # Longer than the two failed checks.
 shutdownDelaySeconds: 45
+
+# A new pod is ready minutes before the balancer uses it. Only with a readiness gate does the old one wait for that.
+rollout:
+  requireReadinessGates: true
+  zonesInTurn: true

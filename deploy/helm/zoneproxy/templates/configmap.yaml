@@ -1,3 +1,4 @@
+{{- if include "zoneproxy.hasGateways" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,3 +8,4 @@ metadata:
 data:
   zoneproxy.yaml: |
     {{- include "zoneproxy.config" . | nindent 4 }}
+{{- end }}

@@ -1,10 +1,11 @@
+{{- if include "zoneproxy.hasGateways" . }}
 {{- if not .Values.zones }}
 {{- fail "zones: list the topology.kubernetes.io/zone of every zone in which clients run" }}
 {{- end }}
 {{- $name := include "zoneproxy.name" . }}
-{{- range $zone := .Values.zones }}
+{{- range $turn, $zone := .Values.zones }}
 {{- with $ }}
-{{- $gateway := printf "%s-%s" $name ($zone | lower | replace "_" "-") }}
+{{- $gateway := include "zoneproxy.gateway" (list . $zone) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -12,8 +13,18 @@ metadata:
   name: {{ $gateway }}
   labels:
     {{- include "zoneproxy.labels" . | nindent 4 }}
+  {{- if (.Values.rollout).zonesInTurn }}
+  # Argo CD renders no upgrade, and so no Job. It keeps this order itself.
+  annotations: {argocd.argoproj.io/sync-wave: "{{ $turn }}"}
+  {{- end }}
 spec:
+  {{- if not (.Values.autoscaling).enabled }}
   replicas: {{ .Values.replicasPerZone }}
+  {{- end }}
+  {{- if and $turn (include "zoneproxy.takesTurns" .) }}
+  # Until the rollout's Job has seen the zone before this one through.
+  paused: true
+  {{- end }}
   # A zone never has fewer pods during a rollout. Connections that went to another zone would stay there.
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
@@ -37,6 +48,9 @@ spec:
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds .Values.drainTimeoutSeconds 5 }}
       nodeSelector: {{ merge (dict "topology.kubernetes.io/zone" $zone) .Values.nodeSelector | toJson }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -50,22 +64,16 @@ spec:
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ . }}
       {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
+      {{- if .Values.image.pullSecrets }}
+      imagePullSecrets: {{ include "zoneproxy.pullSecrets" . }}
       {{- end }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
+        {{- include "zoneproxy.nonRoot" . | nindent 8 }}
         # Makes a cloud role's projected token readable.
         fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: zoneproxy
-          image: {{ required "image.repository: say where you pushed the image that the Dockerfile builds" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+          image: {{ include "zoneproxy.image" . | quote }}
           args: [server, --config, /etc/zoneproxy/zoneproxy.yaml]
           env:
             - {name: ZONEPROXY_ZONE, value: {{ quote $zone }}}
@@ -85,19 +93,29 @@ spec:
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+            {{- include "zoneproxy.unprivileged" . | nindent 12 }}
           # With subPath, Kubernetes would never update the files.
           volumeMounts:
             - {name: config, mountPath: /etc/zoneproxy, readOnly: true}
             {{- range $i, $secret := .Values.secrets }}
             - {name: secret-{{ $i }}, mountPath: /etc/zoneproxy-secrets/{{ $secret }}, readOnly: true}
             {{- end }}
+            {{- if (.Values.certificate).enabled }}
+            - {name: listener-certificate, mountPath: /etc/zoneproxy-certificate, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         {{- range $i, $secret := .Values.secrets }}
         - {name: secret-{{ $i }}, secret: {secretName: {{ quote $secret }}}}
+        {{- end }}
+        {{- if (.Values.certificate).enabled }}
+        - {name: listener-certificate, secret: {secretName: {{ $name }}-certificate}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
 ---
 apiVersion: policy/v1
@@ -114,5 +132,6 @@ spec:
     matchLabels:
       {{- include "zoneproxy.selector" . | nindent 6 }}
       zoneproxy/zone: {{ quote $zone }}
+{{- end }}
 {{- end }}
 {{- end }}

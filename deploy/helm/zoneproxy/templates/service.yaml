@@ -1,3 +1,4 @@
+{{- if include "zoneproxy.hasGateways" . }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -9,6 +10,10 @@ spec:
   type: {{ .Values.service.type }}
   # A client gets a ready pod of its own zone, or of any zone if there is none. PreferSameZone is the newer name.
   trafficDistribution: {{ semverCompare ">=1.35.0-0" .Capabilities.KubeVersion.Version | ternary "PreferSameZone" "PreferClose" }}
+  {{- if include "zoneproxy.keyless" . }}
+  # A keyless producer is steered only by a replica that sees all its connections.
+  sessionAffinity: ClientIP
+  {{- end }}
   {{- if eq .Values.service.type "LoadBalancer" }}
   # No hop between nodes, which could cross zones and would hide the client's address.
   externalTrafficPolicy: Local
@@ -24,8 +29,9 @@ spec:
     {{- include "zoneproxy.selector" . | nindent 4 }}
   ports:
     - {name: tcp-bootstrap, port: 9092}
-    {{- if not (get .Values.config "sni-routing") }}
+    {{- if not (include "zoneproxy.sniRouting" .) }}
     {{- range untilStep (int .Values.brokerPorts.first) (add1 .Values.brokerPorts.last | int) 1 }}
     - {name: tcp-{{ . }}, port: {{ . }}}
     {{- end }}
     {{- end }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if include "zoneproxy.hasGateways" . }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -6,3 +7,4 @@ metadata:
     {{- include "zoneproxy.labels" . | nindent 4 }}
   annotations: {{ toJson .Values.serviceAccount.annotations }}
 automountServiceAccountToken: false
+{{- end }}
