@@ -38,6 +38,8 @@ current-context: test`, zonenet.UncountedHost, token))}
 		"--bind-address="+zonenet.UncountedHost, "--advertise-address="+zonenet.UncountedHost, "--service-cluster-ip-range=10.96.0.0/24",
 		"--token-auth-file="+file("tokens.csv", token+",test,test,system:masters\n"), "--authorization-mode=RBAC",
 		"--service-account-key-file="+key, "--service-account-signing-key-file="+key, "--service-account-issuer=https://issuer.test",
+		// Later releases have these on: the pod's zone label from 1.35, and the policies from 1.36.
+		"--feature-gates=PodTopologyLabelsAdmission=true,MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		"--disable-admission-plugins=TaintNodesByCondition")
 	// Pods are admitted only if they meet the strictest Pod Security Standard.
 	harness.Eventually(t, harness.Patience, "the API server is up", func() error {
@@ -46,7 +48,7 @@ current-context: test`, zonenet.UncountedHost, token))}
 	})
 
 	alone := []string{"--kubeconfig", k.kubeconfig, "--leader-elect=false", "--secure-port=0"}
-	start(home, "kube-controller-manager", append(alone, "--controllers=deployment,replicaset,endpointslice,disruption,serviceaccount,garbagecollector")...)
+	start(home, "kube-controller-manager", append(alone, "--controllers=deployment,replicaset,endpointslice,disruption,serviceaccount,garbagecollector,job,horizontalpodautoscaling")...)
 	start(home, "kube-scheduler", alone...)
 	for _, z := range s.Zones {
 		k.kubectl(t, "create", "--filename", file("node.yaml", fmt.Sprintf(`

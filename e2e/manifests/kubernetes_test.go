@@ -2,10 +2,10 @@ package manifests
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
@@ -13,41 +13,19 @@ import (
 )
 
 const (
-	chartPath   = "deploy/helm/zoneproxy"
 	serviceName = "zoneproxy.default.svc.cluster.local"
 	// gateways is the default: two in each zone.
 	gateways = 6
 )
 
-// chart is the arguments that give the chart its required values, and then these.
-func chart(more ...string) []string {
-	return append([]string{
-		"zoneproxy", inRepository(chartPath), "--set", "image.repository=registry.test/zoneproxy",
-		"--set", "zones={use1-az1,use1-az2,use1-az3}", "--set", "config.upstream={broker-1.internal:9092}",
-	}, more...)
-}
-
-func TestChartRefusals(t *testing.T) {
-	for setting, reason := range map[string]string{
-		"image.repository=":         "image.repository: say where",
-		"zones=null":                "zones: list",
-		"config.upstream=null":      "config.upstream: list",
-		"service.type=LoadBalancer": "config.advertise: give the load balancer's",
-		"config.sni-routing=true":   "config.advertise: with sni-routing",
-		"config.broker-ports=1-2":   "use brokerPorts",
-		"config.sasl-password=x":    "as ZONEPROXY_SASL_PASSWORD",
-		"replicas=3":                "'replicas' not allowed",
-	} {
-		t.Run(setting, func(t *testing.T) {
-			requireRefusal(t, reason, append([]string{tool(t, "helm"), "template"}, chart("--set", setting)...)...)
-		})
-	}
-}
-
 func TestKubernetes(t *testing.T) {
 	k := startSite(t).startKubernetes(t).newKubelet(t)
+	k.defineCustomResources(t)
 	t.Run("every option", k.testEveryOption)
 	t.Run("sidecar", k.testSidecar)
+	t.Run("component", k.testComponent)
+	t.Run("injected", k.testInjected)
+	t.Run("everything on", k.testEverythingOn)
 	if !t.Run("install", k.testInstall) {
 		return
 	}
@@ -59,23 +37,24 @@ func TestKubernetes(t *testing.T) {
 }
 
 // validate has the API server check what the chart renders.
-func (k *kubelet) validate(t *testing.T, values ...string) {
-	rendered := run(t, slices.Concat([]string{tool(t, "helm"), "template", "--kube-version", "1.34.0", "--namespace", "default"}, chart(values...))...)
-	k.kubectl(t, "apply", "--dry-run=server", "--server-side", "--force-conflicts", "--filename", harness.WriteFile(t, filepath.Join(t.TempDir(), "all.yaml"), rendered))
+func (k kubernetes) validate(t *testing.T, values ...string) {
+	k.kubectl(t, "apply", "--dry-run=server", "--server-side", "--force-conflicts", "--filename", fileWith(t, run(t, template(t, values...)...)))
 }
 
-func (k *kubelet) upgrade(t *testing.T, values ...string) {
+func (k kubernetes) upgrade(t *testing.T, values ...string) {
 	run(t, k.command(t, "helm", append([]string{"upgrade", "--install"}, chart(values...)...)...)...)
 }
 
-func (k *kubelet) names() []string { return slices.Sorted(maps.Keys(k.pods)) }
-
-func (k *kubelet) namesIn(z *zonenet.Zone) []string {
-	return slices.DeleteFunc(k.names(), func(name string) bool { return k.pods[name].zone != z })
+func (k *kubelet) uninstall(t *testing.T) {
+	run(t, k.command(t, "helm", "uninstall", "zoneproxy", "--ignore-not-found")...)
+	for _, p := range k.pods {
+		p.signal(syscall.SIGKILL)
+	}
+	k.awaitReady(t, 0)
 }
 
 func (k *kubelet) testEveryOption(t *testing.T) {
-	k.validate(t, "--values", harness.WriteFile(t, filepath.Join(t.TempDir(), "values.yaml"), `
+	k.validate(t, "--values", fileWith(t, `
 image: {tag: "1.2", pullSecrets: [pull]}
 config: {sni-routing: true, advertise: "b{id}.kafka.test"}
 service: {type: LoadBalancer, loadBalancerSourceRanges: [10.0.0.0/8]}
@@ -87,19 +66,7 @@ podLabels: {team: data}
 nodeSelector: {pool: network}
 tolerations: [{key: pool, operator: Exists}]
 priorityClassName: high`))
-}
-
-func (k *kubelet) testSidecar(t *testing.T) {
-	manifest := inRepository("deploy/sidecar/sidecar.yaml")
-	k.kubectl(t, "apply", "--filename", manifest)
-	k.awaitReady(t, 3)
-	var machines []*zonenet.Machine
-	for _, p := range k.pods {
-		machines = append(machines, p.Machine)
-	}
-	k.requireLocal(t, k.get(t, "deployment/orders", "{.spec.template.spec.containers[0].env[0].value}"), machines...)
-	k.kubectl(t, "delete", "--filename", manifest, "--wait=false")
-	k.awaitReady(t, 0)
+	k.validate(t, "--is-upgrade", "--set", "rollout.zonesInTurn=true,networkPolicy.enabled=true,image.pullSecrets={pull}")
 }
 
 // testInstall gives no zone rules: kube-proxy picks the client's zone's pod, whose own zone is then the client's.
@@ -110,8 +77,8 @@ func (k *kubelet) testInstall(t *testing.T) {
 	k.requireLocalService(t, serviceName)
 }
 
-// requireLocalService starts its clients once each zone routes to its own pods, because connections stay where they went.
-func (k *kubelet) requireLocalService(t *testing.T, name string) {
+// awaitRoutes waits until each zone routes to its own pods, because connections stay where they went.
+func (k *kubelet) awaitRoutes(t *testing.T) {
 	t.Helper()
 	k.await(t, "kube-proxy knows the pods", func() error {
 		for _, p := range k.pods {
@@ -121,6 +88,11 @@ func (k *kubelet) requireLocalService(t *testing.T, name string) {
 		}
 		return nil
 	})
+}
+
+func (k *kubelet) requireLocalService(t *testing.T, name string) {
+	t.Helper()
+	k.awaitRoutes(t)
 	k.Point(t, name, k.get(t, "service/zoneproxy", "{.spec.clusterIP}"))
 	k.requireLocal(t, name+":9092", k.machineInEachZone(t)...)
 }
@@ -128,14 +100,7 @@ func (k *kubelet) requireLocalService(t *testing.T, name string) {
 func (k *kubelet) testReload(t *testing.T) {
 	before := k.names()
 	k.upgrade(t, "--set", "config.mode=observe")
-	k.await(t, "every pod reloads", func() error {
-		for name, p := range k.pods {
-			if !strings.Contains(p.process.Log(), `"mode": "observe"`) {
-				return fmt.Errorf("%s has not", name)
-			}
-		}
-		return nil
-	})
+	k.awaitLog(t, "zoneproxy", `"mode": "observe"`)
 	if after := k.names(); !slices.Equal(before, after) {
 		t.Errorf("the pods changed from %v to %v", before, after)
 	}
@@ -164,7 +129,7 @@ func (k *kubelet) testZoneLost(t *testing.T) {
 	k.kubectl(t, "cordon", string(z.Name))
 	load.Survive(t, "the zone's pods killed", func() {
 		for _, name := range k.namesIn(z) {
-			k.pods[name].process.Kill()
+			k.pods[name].signal(syscall.SIGKILL)
 			k.remove(t, name)
 		}
 	})
@@ -196,16 +161,15 @@ func (k *kubelet) testLoadBalancers(t *testing.T) {
 	const name = "kafka.example.com"
 	for _, values := range []string{"values-nlb.yaml", "values-gke.yaml"} {
 		t.Run(values, func(t *testing.T) {
-			run(t, k.command(t, "helm", "uninstall", "zoneproxy")...)
-			for _, p := range k.pods {
-				p.process.Kill()
-			}
-			k.awaitReady(t, 0)
+			k.uninstall(t)
 			args := []string{"--values", inRepository(chartPath + "/" + values), "--set", "config.advertise=" + name, "--set", "replicasPerZone=1"}
 			k.validate(t, args...)
 			k.upgrade(t, args...)
 			k.awaitReady(t, len(k.Zones))
 			k.requireLocalService(t, name)
+			if values == "values-nlb.yaml" {
+				k.testZonesInTurn(t, args)
+			}
 		})
 	}
 }

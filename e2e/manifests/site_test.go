@@ -44,6 +44,8 @@ func decode[T any](t *testing.T, text string) (value T) {
 
 func inRepository(path string) string { return filepath.Join(harness.RepositoryRoot(), path) }
 
+const saslPort = 9093
+
 // A site is three zones, with brokers under the names that the examples use.
 type site struct {
 	*zonenet.Network
@@ -52,7 +54,7 @@ type site struct {
 
 func startSite(t *testing.T) site {
 	s := site{Network: zonenet.Start(t)}
-	s.cluster = s.StartCluster(t, harness.ClusterOptions{})
+	s.cluster = s.StartCluster(t, zonenet.WithSASL(harness.ClusterOptions{}, "SASL_PLAINTEXT", saslPort, 0))
 	for _, b := range s.cluster.Brokers {
 		s.Point(t, fmt.Sprintf("broker-%d.internal", b.ID), b.Host)
 		s.Point(t, fmt.Sprintf("broker-%d", b.ID), b.Host)
@@ -67,11 +69,16 @@ func (s site) newTopic(t *testing.T) string {
 // requireLocal has a consumer on each machine, and checks that its bytes stay in its zone.
 func (s site) requireLocal(t *testing.T, bootstrap string, machines ...*zonenet.Machine) {
 	t.Helper()
+	s.requireLocalClients(t, func(m *zonenet.Machine, topic string) harness.Client { return m.Client(bootstrap, topic) }, machines...)
+}
+
+func (s site) requireLocalClients(t *testing.T, client func(m *zonenet.Machine, topic string) harness.Client, machines ...*zonenet.Machine) {
+	t.Helper()
 	topic := s.newTopic(t)
 	feed := s.cluster.FeedWith(t, topic, zonenet.Evenly())
 	var readers []*harness.Reader
 	for _, m := range machines {
-		reader := harness.Consume(t, harness.FranzGo{}, m.Client(bootstrap, topic))
+		reader := harness.Consume(t, harness.FranzGo{}, client(m, topic))
 		defer reader.Stop()
 		readers = append(readers, reader)
 	}

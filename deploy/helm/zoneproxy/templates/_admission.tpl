@@ -14,15 +14,21 @@
 '^sidecars?[.]zoneproxy[^/]*/'
 {{- end }}
 
+{{- define "zoneproxy.sidecarLabels" -}}
+{{- $labels := list }}
+{{- range include "zoneproxy.sidecars" . | fromJsonArray }}{{ $labels = append $labels .label }}{{ end }}
+{{- toJson $labels }}
+{{- end }}
+
 {{/*
-The part of a policy that picks pods and reads what they ask for. Takes the scope: "pod" or "namespace".
+The part of a policy that picks pods and reads what they ask for. Takes the root and the scope: "pod" or "namespace".
 There is a policy for each, since a match condition cannot see the namespace, and all other pods must be left alone.
 */}}
 {{- define "zoneproxy.podMatch" -}}
 failurePolicy: Fail
 matchConstraints:
   resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
-{{- if eq . "pod" }}
+{{- if eq (last .) "pod" }}
 matchConditions:
   - name: names-a-cluster
     expression: >-
@@ -39,10 +45,8 @@ variables:
   # The labels of the clusters that the pod is to have. Its own word beats its namespace's.
   - name: wanted
     expression: >-
-      [dyn(variables.labels), dyn(variables.annotations), dyn(namespaceObject.metadata.labels)].map(keys,
-        keys.filter(key, key.startsWith('sidecar.zoneproxy/') && keys[key] == 'true' &&
-          variables.labels[?key].orValue('') != 'false' && variables.annotations[?key].orValue('') != 'false')
-      ).flatten()
+      {{ include "zoneproxy.sidecarLabels" (first .) }}.filter(key,
+        variables.labels[?key].or(variables.annotations[?key]).or(dyn(namespaceObject).metadata.?labels[?key]).orValue('') == 'true')
 {{- end }}
 
 {{/* Takes the root, the kind of policy, its API version, name and scope. */}}

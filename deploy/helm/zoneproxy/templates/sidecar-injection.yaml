@@ -5,6 +5,9 @@
 {{- if or (not $served) (semverCompare "<1.34.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail "sidecars.enabled needs MutatingAdmissionPolicy, which is on from Kubernetes 1.36 and can be turned on from 1.34: use the Kustomize component, as docs/kubernetes.md says" }}
 {{- end }}
+{{- $sidecars := include "zoneproxy.sidecars" . | fromJsonArray }}
+{{- $containers := list }}
+{{- range $sidecars }}{{ $containers = append $containers .container.name }}{{ end }}
 {{- range $scope := list "pod" "namespace" }}
 {{- /* The names hold no release's, so that Helm refuses a second injector. */}}
 {{- $name := print "zoneproxy-sidecars-by-" $scope }}
@@ -18,10 +21,10 @@ metadata:
 spec:
   # A webhook may add the label.
   reinvocationPolicy: IfNeeded
-  {{- include "zoneproxy.podMatch" $scope | nindent 2 }}
+  {{- include "zoneproxy.podMatch" (list $ $scope) | nindent 2 }}
   mutations:
     {{- /* Each goes first among the init containers, so that the pod's own can use Kafka too. */}}
-    {{- range include "zoneproxy.sidecars" $ | fromJsonArray | reverse }}
+    {{- range $sidecar := reverse $sidecars }}
     # A copy of an injected pod has its sidecar. One with only a part of it is left for the validating policy to refuse.
     - patchType: JSONPatch
       jsonPatch:
@@ -30,10 +33,12 @@ spec:
           ['labels', 'annotations'].filter(field, !(field in dyn(object.metadata))).map(field, JSONPatch{op: 'add', path: '/metadata/' + field, value: {}}) +
           ['initContainers', 'volumes', 'imagePullSecrets'].filter(field, !(field in dyn(object.spec))).map(field, JSONPatch{op: 'add', path: '/spec/' + field, value: []}) +
           {{- if .variable }}
-          ['initContainers', 'containers'].map(field, dyn(object.spec)[?field].orValue([]).transformList(i, c, !c.name.startsWith('zoneproxy-'), JSONPatch{
-            op: 'add', path: '/spec/' + field + '/' + string(i) + '/env',
-            value: [dyn({'name': '{{ .variable }}', 'value': '{{ .bootstrap }}'})] + c.?env.orValue([]).filter(variable, variable.name != '{{ .variable }}'),
-          })).flatten() +
+          {{- range $field := list "initContainers" "containers" }}
+          object.spec.?{{ $field }}.orValue([]).transformList(i, c, !(c.name in {{ toJson $containers }}), JSONPatch{
+            op: 'add', path: '/spec/{{ $field }}/' + string(i) + '/env',
+            value: [dyn({'name': '{{ $sidecar.variable }}', 'value': '{{ $sidecar.bootstrap }}'})] + c.?env.orValue([]).filter(own, own.name != '{{ $sidecar.variable }}'),
+          }) +
+          {{- end }}
           {{- end }}
           {{- with $.Values.image.pullSecrets }}
           {{ toJson . }}.filter(name, !object.spec.?imagePullSecrets.orValue([]).exists(secret, secret.name == name))
@@ -59,7 +64,7 @@ metadata:
   labels:
     {{- include "zoneproxy.labels" . | nindent 4 }}
 data:
-  {{- range include "zoneproxy.sidecars" . | fromJsonArray }}
+  {{- range $sidecars }}
   {{ quote .name }}: {{ toJson .config }}
   {{- end }}
 {{- end }}

@@ -1,7 +1,6 @@
 {{/* Refuses a key or value that would otherwise be passed over. Takes the root and a CEL map of labels or annotations. */}}
 {{- define "zoneproxy.validateKeys" -}}
-{{- $known := list }}
-{{- range include "zoneproxy.sidecars" (first .) | fromJsonArray }}{{ $known = append $known .label }}{{ end }}
+{{- $known := include "zoneproxy.sidecarLabels" (first .) | fromJsonArray }}
 {{- $keys := printf "%s.filter(key, key.matches(%s))" (last .) (include "zoneproxy.keyPattern" .) }}
 {{- $unknown := printf "%s.filter(key, !(key in %s))" $keys (toJson $known) }}
 {{- $unclear := printf "%s.filter(key, !(%s[key] in ['true', 'false']))" $keys (last .) -}}
@@ -22,7 +21,7 @@ metadata:
   labels:
     {{- include "zoneproxy.labels" $ | nindent 4 }}
 spec:
-  {{- include "zoneproxy.podMatch" $scope | nindent 2 }}
+  {{- include "zoneproxy.podMatch" (list $ $scope) | nindent 2 }}
   validations:
     {{- include "zoneproxy.validateKeys" (list $ "variables.labels") | nindent 4 }}
     {{- include "zoneproxy.validateKeys" (list $ "variables.annotations") | nindent 4 }}
