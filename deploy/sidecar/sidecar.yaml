@@ -7,7 +7,8 @@ metadata:
 data:
   zoneproxy.yaml: |
     upstream: [broker-1.internal:9092, broker-2.internal:9092, broker-3.internal:9092]
-    # The pod's address gives the zone. "zoneproxy rules" writes these from subnets or nodes.
+    # From Kubernetes 1.35, remove the rules: ZONEPROXY_ZONE below gives the zone, and needs an alias if racks have other names.
+    # Before that, the pod's address gives it. "zoneproxy rules" writes these from subnets or nodes.
     cidr-blocks:
       use1-az1: [10.1.0.0/16]
       use1-az2: [10.2.0.0/16]
@@ -39,6 +40,10 @@ spec:
           # This makes it a sidecar: started before the application, and stopped after it.
           restartPolicy: Always
           args: [server, --config, /etc/zoneproxy/zoneproxy.yaml]
+          env:
+            # Kubernetes copies the node's label to the pod. Where it does not, this is empty.
+            - name: ZONEPROXY_ZONE
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}
           ports:
             - {name: zoneproxy-http, containerPort: 9080}
           # No probe asks /ready: a Kafka outage must not stop the application from starting or serving.

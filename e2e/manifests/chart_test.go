@@ -101,6 +101,33 @@ func TestChartByDefaultExposesOnlyKafka(t *testing.T) {
 	}
 }
 
+func TestChartRenders(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("0a", 32)
+	// "helm upgrade --reuse-values" gives the templates none of the groups that the installed chart lacked.
+	const olderRelease = "gateways=null,autoscaling=null,rollout=null,certificate=null,networkPolicy=null,statusPage=null," +
+		"podMonitor=null,prometheusRule=null,dashboard=null,sidecars=null,image.digest=null"
+	for _, tc := range []struct{ setting, want, unwanted string }{
+		{olderRelease, "replicas: 2", "paused"},
+		{"image.digest=" + digest, `"registry.test/zoneproxy@` + digest + `"`, "zoneproxy:0"},
+		{"image.tag=v2,image.digest=" + digest, `"registry.test/zoneproxy:v2@` + digest + `"`, "zoneproxy:0"},
+		{"affinity.podAffinity.x=y", `affinity: {"podAffinity":{"x":"y"}}`, "sessionAffinity"},
+		{"autoscaling.enabled=true,autoscaling.maxReplicas=7", "maxReplicas: 7", " replicas:"},
+		{"env[0].name=ZONEPROXY_KEYLESS_TOPICS,env[0].value=clicks", "sessionAffinity: ClientIP", "keyless-topics"},
+		{"networkPolicy.enabled=true,brokerPorts.last=19009", "{port: 19000, endPort: 19009}", "Egress"},
+		{"networkPolicy.enabled=true,networkPolicy.http=null", "{port: 9092}", "{port: 9080}"},
+		{"networkPolicy.enabled=true,networkPolicy.clients=null", "{port: 9080}", "{port: 9092}"},
+		{"rollout.zonesInTurn=true", `sync-wave: "2"`, "paused"},
+	} {
+		if rendered := run(t, template(t, "--set", tc.setting)...); !strings.Contains(rendered, tc.want) || strings.Contains(rendered, tc.unwanted) {
+			t.Errorf("%s: want %s and no %s in\n%s", tc.setting, tc.want, tc.unwanted, rendered)
+		}
+	}
+	stable := run(t, template(t, "--kube-version", "1.36.0", "--values", fileWith(t, injector))...)
+	if !strings.Contains(stable, "k8s.io/v1\nkind: MutatingAdmissionPolicy\n") || strings.Contains(stable, "v1beta1") {
+		t.Error("Kubernetes 1.36 is not given the stable admission policies")
+	}
+}
+
 // The schema must not be stricter than the proxy, which reads each of these.
 func TestChartTakesEveryFormOfASetting(t *testing.T) {
 	rendered := run(t, template(t, "--show-only", "templates/configmap.yaml", "--values", fileWith(t, `

@@ -31,6 +31,7 @@ func TestKubernetes(t *testing.T) {
 	}
 	t.Run("reload", k.testReload)
 	t.Run("rollout", k.testRollout)
+	t.Run("session affinity", k.testSessionAffinity)
 	t.Run("zone lost", k.testZoneLost)
 	t.Run("disruption budget", k.testDisruptionBudget)
 	t.Run("load balancers", k.testLoadBalancers)
@@ -116,12 +117,40 @@ func (k *kubelet) testRollout(t *testing.T) {
 	load := k.startLoad(t, topic)
 	load.Survive(t, "every pod replaced", func() {
 		old := k.names()
-		k.upgrade(t, "--set", "config.max-connections=1000")
+		k.upgrade(t, "--set", "config.keyless-topics={clicks}")
 		k.awaitReady(t, gateways, old...)
 	})
 	load.Verify(t)
 	k.cluster.FeedWith(t, topic, zonenet.Evenly())
 	k.RequireLocal(t, load.Readers...)
+}
+
+// testSessionAffinity shows why keyless producers need SNI routing: the affinity holds for each port by itself.
+func (k *kubelet) testSessionAffinity(t *testing.T) {
+	k.awaitRoutes(t)
+	podsReached := func(port func(i int) int) (count int) {
+		m := k.Zones[0].NewMachine(t)
+		for i := range 40 {
+			conn, err := m.Dial(t.Context(), "tcp", fmt.Sprintf("%s:%d", serviceName, port(i)))
+			harness.Must(t, "dialling the Service", err)
+			defer conn.Close()
+		}
+		for _, p := range k.pods {
+			if p.Run(t, "", "ss", "--no-header", "--tcp", "--numeric", "dst", m.Address) != "" {
+				count++
+			}
+		}
+		return count
+	}
+	if count := podsReached(func(int) int { return 9092 }); count != 1 {
+		t.Errorf("one port led to %d pods", count)
+	}
+	if count := podsReached(func(i int) int { return 19000 + i }); count != 2 {
+		t.Errorf("the brokers' ports led to %d pods: the chart's warning is out of date", count)
+	}
+	if notes := run(t, k.command(t, "helm", "get", "notes", "zoneproxy")...); !strings.Contains(notes, "WARNING: keyless-topics") {
+		t.Errorf("the notes do not warn of it:\n%s", notes)
+	}
 }
 
 func (k *kubelet) testZoneLost(t *testing.T) {

@@ -24,6 +24,9 @@ func (k *kubelet) testSidecar(t *testing.T) {
 	manifest := inRepository("deploy/sidecar/sidecar.yaml")
 	k.kubectl(t, "apply", "--filename", manifest)
 	k.awaitReady(t, 3)
+	for name, p := range k.pods {
+		requireEqual(t, name, p.environment(t, p.proxy("zoneproxy").container), "ZONEPROXY_ZONE="+string(p.zone.Name))
+	}
 	k.requireLocalSidecars(t, "KAFKA_BOOTSTRAP_SERVERS")
 	k.kubectl(t, "delete", "--filename", manifest, "--wait=false")
 	k.awaitReady(t, 0)

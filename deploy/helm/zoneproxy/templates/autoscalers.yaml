@@ -5,8 +5,8 @@
 {{- if not (or ((.Values.resources).requests).cpu ((.Values.resources).limits).cpu) }}
 {{- fail "resources.requests.cpu: autoscaling measures a share of it, so give one" }}
 {{- end }}
-{{- range .Values.zones }}
-{{- $gateway := include "zoneproxy.gateway" (list $ .) }}
+{{- range $turn, $zone := .Values.zones }}
+{{- $gateway := include "zoneproxy.gateway" (list $ $zone) }}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -14,6 +14,7 @@ metadata:
   name: {{ $gateway }}
   labels:
     {{- include "zoneproxy.labels" $ | nindent 4 }}
+  {{- include "zoneproxy.syncWave" (list $ $turn) }}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ $gateway }}}
   {{- with $.Values.autoscaling }}

@@ -13,10 +13,7 @@ metadata:
   name: {{ $gateway }}
   labels:
     {{- include "zoneproxy.labels" . | nindent 4 }}
-  {{- if (.Values.rollout).zonesInTurn }}
-  # Argo CD renders no upgrade, and so no Job. It keeps this order itself.
-  annotations: {argocd.argoproj.io/sync-wave: "{{ $turn }}"}
-  {{- end }}
+  {{- include "zoneproxy.syncWave" (list . $turn) }}
 spec:
   {{- if not (.Values.autoscaling).enabled }}
   replicas: {{ .Values.replicasPerZone }}

@@ -2,6 +2,13 @@
 {{ if and (include "zoneproxy.hasGateways" .) (.Values.rollout).zonesInTurn .Release.IsUpgrade (gt (len .Values.zones) 1) }}true{{ end }}
 {{- end }}
 
+{{/* Takes the root and a zone's turn. Argo CD renders no upgrade, and so no Job: it keeps this order itself. */}}
+{{- define "zoneproxy.syncWave" -}}
+{{- if ((first .).Values.rollout).zonesInTurn }}
+  annotations: {argocd.argoproj.io/sync-wave: "{{ last . }}"}
+{{- end }}
+{{- end }}
+
 {{/* The command that turns readiness gates on, if they are needed and the namespace can be seen to lack them. */}}
 {{- define "zoneproxy.readinessGatesRemedy" -}}
 {{- if and (include "zoneproxy.hasGateways" .) (.Values.rollout).requireReadinessGates }}
