@@ -23,7 +23,7 @@ func (k *kubelet) testZonesInTurn(t *testing.T, values []string) {
 	// The second zone's new pod has nowhere to run, so the third zone must not start.
 	old, stuck := k.names(), string(k.Zones[1].Name)
 	k.kubectl(t, "cordon", stuck)
-	helm := harness.Command{Name: "helm", Args: upgrade("--wait", "--timeout", "10m")}.Start(t)
+	helm := harness.Command{Name: "helm", Args: upgrade("--wait", "--wait-for-jobs", "--timeout", "10m")}.Start(t)
 	k.await(t, "the first zone is replaced", func() error { return k.checkTurns(t, old, 1) })
 	until := time.Now().Add(10 * time.Second)
 	k.await(t, "time passes", func() error {

@@ -70,7 +70,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}]
 ---
-# Not a hook: "helm upgrade --wait" runs those only after the Deployments that this one must resume.
+# Not a hook, which Helm would give up on after five minutes.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -90,7 +90,7 @@ spec:
       imagePullSecrets: {{ include "zoneproxy.pullSecrets" . }}
       securityContext:
         {{- include "zoneproxy.nonRoot" . | nindent 8 }}
-      # The image has no shell, so each step is a container. Unlike "rollout resume", the patch can be repeated.
+      # Each step is a container, so that the image needs no shell. Unlike "rollout resume", the patch can be repeated.
       initContainers:
         {{- range $turn, $gateway := initial $gateways }}
         {{- include "zoneproxy.kubectl" (list $ (print "await-" $turn) "rollout" "status" "deployment" $gateway) | nindent 8 }}
