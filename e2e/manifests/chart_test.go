@@ -60,6 +60,7 @@ func TestChartRefusals(t *testing.T) {
 		"autoscaling.enabled=true,autoscaling.minReplicas=11":     "above maxReplicas",
 		"autoscaling.enabled=true,resources.requests.cpu=null":    "resources.requests.cpu",
 		"statusPage.enabled=true,config.http-expose-status=false": "statusPage.enabled needs it",
+		"networkPolicy.enabled=true,networkPolicy.clients=null":   "--reset-then-reuse-values",
 		"certificate.enabled=true":                                "certificate.issuerRef.name",
 		tls + "config.proxy-listener-cert-file=x":                 "mounts cert-manager's",
 		tls + "config.advertise=kafka.b{id}.test":                 "no wildcard covers kafka.b{id}.test",
@@ -114,13 +115,14 @@ func TestChartRenders(t *testing.T) {
 		{"autoscaling.enabled=true,autoscaling.maxReplicas=7", "maxReplicas: 7", " replicas:"},
 		{"env[0].name=ZONEPROXY_KEYLESS_TOPICS,env[0].value=clicks", "sessionAffinity: ClientIP", "keyless-topics"},
 		{"networkPolicy.enabled=true,brokerPorts.last=19009", "{port: 19000, endPort: 19009}", "Egress"},
-		{"networkPolicy.enabled=true,networkPolicy.http=null", "{port: 9092}", "{port: 9080}"},
-		{"networkPolicy.enabled=true,networkPolicy.clients=null", "{port: 9080}", "{port: 9092}"},
 		{"rollout.zonesInTurn=true", `sync-wave: "2"`, "paused"},
 	} {
 		if rendered := run(t, template(t, "--set", tc.setting)...); !strings.Contains(rendered, tc.want) || strings.Contains(rendered, tc.unwanted) {
 			t.Errorf("%s: want %s and no %s in\n%s", tc.setting, tc.want, tc.unwanted, rendered)
 		}
+	}
+	if nobody := run(t, template(t, "--values", fileWith(t, "networkPolicy: {enabled: true, clients: [], http: []}"))...); strings.Contains(nobody, "from:") {
+		t.Error("an empty list of peers gives a rule, which would let everyone in")
 	}
 	stable := run(t, template(t, "--kube-version", "1.36.0", "--values", fileWith(t, injector))...)
 	if !strings.Contains(stable, "k8s.io/v1\nkind: MutatingAdmissionPolicy\n") || strings.Contains(stable, "v1beta1") {
