@@ -1,7 +1,7 @@
 # docker buildx build --platform linux/amd64,linux/arm64 --build-arg VERSION=v0.1.0 --tag REPOSITORY:0.1.0 .
 
 # Go cross-compiles, so no stage is emulated.
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

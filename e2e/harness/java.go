@@ -45,13 +45,22 @@ func (j Java) Compile(t testing.TB, class, source string) string {
 	return CompileJava(t, jars, map[string]string{"Driver": driverSource, class: source})
 }
 
+// JVM is the command line for a small program on this release.
+func (j Java) JVM(classPath string, args ...string) []string {
+	command := JVM(classPath, 96, args...)
+	if j.Version != "" && j.Version < "4" {
+		return OnOldJava(command)
+	}
+	return command
+}
+
 func (j Java) command(t testing.TB, c Client, class, source string, properties Properties) Command {
 	t.Helper()
 	classPath := j.Compile(t, class, source)
 	if j.Plugin != "" {
 		classPath += ":" + Jars(t, j.Plugin)
 	}
-	return c.Command(t, j.String(), JVM(classPath, 96, append([]string{class, c.Topic}, c.CommonProperties(properties).Pairs()...)...)...)
+	return c.Command(t, j.String(), j.JVM(classPath, append([]string{class, c.Topic}, c.CommonProperties(properties).Pairs()...)...)...)
 }
 
 // Consumer implements Consumer.

@@ -24,7 +24,7 @@ func Jars(t testing.TB, artifacts ...string) string {
 		pom := WriteFile(t, filepath.Join(dir, "pom.xml"), pomFor(t, artifacts))
 		Command{Name: "mvn", Args: []string{
 			"mvn", "--batch-mode", "--quiet", "--file", pom,
-			"org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies",
+			"org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies",
 			"-DincludeScope=runtime", "-Dmdep.prependGroupId=true", "-DoutputDirectory=" + dir,
 		}}.Output(t)
 	})
@@ -65,6 +65,7 @@ func CompileJava(t testing.TB, classPath string, sources map[string]string) stri
 		inputs = append(inputs, class, sources[class])
 	}
 	dir := Cached(t, "classes", inputs, func(dir string) {
+		// OnOldJava must be able to run the classes.
 		args := []string{"javac", "--release", "17", "-proc:none", "-cp", classPath, "-d", dir}
 		for _, class := range classes {
 			args = append(args, WriteFile(t, filepath.Join(dir, class+".java"), sources[class]))

@@ -40,9 +40,9 @@ func (k Kcat) Command(t testing.TB, c Client, properties Properties, mode ...str
 // currentLibrdkafka returns a directory with the shared library from Confluent's Python wheel.
 func currentLibrdkafka(t testing.TB) string {
 	t.Helper()
-	const wheel, libraries = "confluent-kafka==2.16.1", "confluent_kafka.libs"
+	const wheel, libraries = "confluent-kafka==2.16.2", "confluent_kafka.libs"
 	dir := Cached(t, "librdkafka", []string{wheel}, func(dir string) {
-		install := []string{"python3", "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target", dir, wheel}
+		install := []string{Python, "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target", dir, wheel}
 		Command{Name: "install-librdkafka", Args: install}.Output(t)
 		// The wheel puts a hash in the library's name.
 		found, _ := filepath.Glob(filepath.Join(dir, libraries, "librdkafka-*.so.1"))

@@ -31,12 +31,12 @@ type Script struct {
 }
 
 // PythonScript is main, with one release of a PyPI package and further modules (file name to text).
-func PythonScript(library, version, main string, modules map[string]string) Script {
+func PythonScript(interpreter, library, version, main string, modules map[string]string) Script {
 	files := map[string]string{"main.py": main}
 	maps.Copy(files, modules)
 	return Script{
-		name: library, interpreter: "python3", main: "main.py", files: files,
-		install: []string{"python3", "-m", "pip", "install", "--quiet", "--only-binary=:all:", library + "==" + version, "--target"},
+		name: library, interpreter: interpreter, main: "main.py", files: files,
+		install: []string{interpreter, "-m", "pip", "install", "--quiet", "--only-binary=:all:", library + "==" + version, "--target"},
 	}
 }
 
@@ -61,7 +61,7 @@ func (s Script) Install(t testing.TB) []string {
 }
 
 func python(name, version, source string) Script {
-	return PythonScript(name, version, source, map[string]string{"driver.py": pythonDriverSource})
+	return PythonScript(Python, name, version, source, map[string]string{"driver.py": pythonDriverSource})
 }
 
 // command gives a driver its role, the topic, then key=value settings.
@@ -90,7 +90,7 @@ type ConfluentKafka struct{}
 
 func (ConfluentKafka) String() string { return "confluent-kafka" }
 
-func (k ConfluentKafka) script() Script { return python(k.String(), "2.16.1", confluentKafkaSource) }
+func (k ConfluentKafka) script() Script { return python(k.String(), "2.16.2", confluentKafkaSource) }
 
 // Consumer implements Consumer.
 func (k ConfluentKafka) Consumer(t testing.TB, c Client) ConsumeFunc {
@@ -107,7 +107,7 @@ type KafkaPython struct{}
 
 func (KafkaPython) String() string { return "kafka-python" }
 
-func (k KafkaPython) script() Script { return python(k.String(), "3.0.12", kafkaPythonSource) }
+func (k KafkaPython) script() Script { return python(k.String(), "3.0.13", kafkaPythonSource) }
 
 // Consumer implements Consumer.
 func (k KafkaPython) Consumer(t testing.TB, c Client) ConsumeFunc { return k.script().consumer(t, c) }
@@ -122,7 +122,7 @@ type Aiokafka struct{}
 
 func (Aiokafka) String() string { return "aiokafka" }
 
-func (a Aiokafka) script() Script { return python(a.String(), "0.14.0", aiokafkaSource) }
+func (a Aiokafka) script() Script { return python(a.String(), "0.15.0", aiokafkaSource) }
 
 // Consumer implements Consumer.
 func (a Aiokafka) Consumer(t testing.TB, c Client) ConsumeFunc { return a.script().consumer(t, c) }

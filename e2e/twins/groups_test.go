@@ -66,7 +66,7 @@ func (s site) assignors(t *testing.T) {
 		current.String() + "/leads-older":           {joiner{library: current}, old},
 	} {
 		s.parallel(t, name, func(t *testing.T) {
-			s.newGroupTrial(t, group.leader.library, app.CooperativeSticky).shareAmongFive(group.leader, group.others)
+			shareAmongFive(s.newGroupTrial(t, group.leader.library, app.CooperativeSticky), group.leader, group.others)
 		})
 	}
 }

@@ -83,7 +83,7 @@ var table = []struct {
 	{franzGo, version{1, 22, 0}, latest, LooksUpBrokers | KeepsLastLeader},
 
 	// Older ones give their application's version as their own.
-	{sarama, version{1, 47, 0}, series(1, 62), FollowsHints},
+	{sarama, version{1, 47, 0}, series(1, 63), FollowsHints},
 	{sarama, earliest, latest, LooksUpBrokers | RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
 
 	{"kafka-python", earliest, latest, RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},

@@ -1,17 +1,19 @@
 package app
 
+import "github.com/zoneproxy/zoneproxy/e2e/harness"
+
 // Libraries lists the oldest and newest release of each range that the proxy hints, and libraries that it leaves alone.
 func Libraries() []Library {
 	return []Library{
 		java("4.4.0"), java("4.4.0").withKIP848(), java("3.6.2"), java("2.4.0").withEndsOnlyAfterRecords(),
-		confluentKafka("2.16.2"), confluentKafka("2.6.1"),
+		confluentKafka("2.16.2"), confluentKafka("2.6.1").onOldPython(),
 		oldConfluentKafka("2.3.0"), oldConfluentKafka("2.0.2"),
-		franzGo("1.22.5"), franzGo("1.21.4"),
-		sarama("1.62.0"), eagerSarama("1.47.0"),
+		franzGo("1.22.6"), franzGo("1.21.4"),
+		sarama("1.63.0"), eagerSarama("1.47.0"),
 		kafkaGo("0.4.51"),
 		kafkaJS("2.2.4"),
-		kafkaPython("3.0.12"), oldKafkaPython("2.0.2"),
-		aiokafka("0.14.0"),
+		kafkaPython("3.0.13"), oldKafkaPython("2.0.2"),
+		aiokafka("0.15.0"),
 	}
 }
 
@@ -40,6 +42,11 @@ func (l Library) withEndsOnlyAfterRecords() Library {
 	return l
 }
 
+func (l Library) onOldPython() Library {
+	l.python = harness.OldPython
+	return l
+}
+
 func confluentKafka(version string) Library {
 	l := capable("confluent-kafka", version, pythonProgram("with_confluent_kafka.py"), Range, RoundRobin, CooperativeSticky)
 	l.Hinted, l.EndsUnread = true, true
@@ -48,7 +55,7 @@ func confluentKafka(version string) Library {
 
 // Before 2.6.1 librdkafka's SCRAM repeats the nonce, which Kafka 4 refuses.
 func oldConfluentKafka(version string) Library {
-	l := confluentKafka(version)
+	l := confluentKafka(version).onOldPython()
 	l.Hinted, l.SCRAM = false, false
 	return l
 }
@@ -91,7 +98,7 @@ func kafkaPython(version string) Library {
 
 // The sticky assignor of 2.0.2 raises a TypeError at its second rebalance.
 func oldKafkaPython(version string) Library {
-	l := kafkaPython(version)
+	l := kafkaPython(version).onOldPython()
 	l.ReadsCommitted, l.Assignors = false, []Assignor{Range, RoundRobin}
 	return l
 }

@@ -27,6 +27,8 @@ type Library struct {
 	SCRAM      bool
 
 	program program
+	// python, unless empty, is the interpreter that an old release needs.
+	python string
 }
 
 func (l Library) String() string {

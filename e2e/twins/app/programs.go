@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"embed"
 	"io/fs"
 	"os"
@@ -26,14 +27,15 @@ func source(t testing.TB, name string) string {
 
 func javaProgram(t testing.TB, l Library) []string {
 	t.Helper()
-	return harness.JVM(harness.Java{Version: l.Version}.Compile(t, "App", source(t, "java/App.java")), 96, "App")
+	release := harness.Java{Version: l.Version}
+	return release.JVM(release.Compile(t, "App", source(t, "java/App.java")), "App")
 }
 
 func pythonProgram(main string) program {
 	return func(t testing.TB, l Library) []string {
 		t.Helper()
 		modules := map[string]string{"script.py": source(t, "python/script.py"), "pure.py": source(t, "python/pure.py")}
-		return harness.PythonScript(l.Name, l.Version, source(t, "python/"+main), modules).Install(t)
+		return harness.PythonScript(cmp.Or(l.python, harness.Python), l.Name, l.Version, source(t, "python/"+main), modules).Install(t)
 	}
 }
 
@@ -47,7 +49,7 @@ func nodeProgram(t testing.TB, l Library) []string {
 func goProgram(directory, module, tags string) program {
 	const (
 		ownModule = "github.com/zoneproxy/zoneproxy/e2e/twins/app/golang"
-		scram     = "github.com/xdg-go/scram@v1.1.2"
+		scram     = "github.com/xdg-go/scram@v1.4.1"
 	)
 	return func(t testing.TB, l Library) []string {
 		t.Helper()
