@@ -47,8 +47,8 @@ func BenchmarkKafka(b *testing.B) {
 	harness.Must(b, "filling a topic", err)
 
 	rows := []row{
-		{name: "producer-perf-test", batchBytes: kib, Workload: load.Workload{Kind: load.Produce}},
-		{name: "consumer-perf-test", batchBytes: kib, Workload: load.Workload{Kind: load.Fetch, Partitions: 1}},
+		{name: "producer-perf-test", batchBytes: kib, Kind: load.Produce},
+		{name: "consumer-perf-test", batchBytes: kib, Kind: load.Fetch, Partitions: 1},
 	}
 	fmt.Printf("Kafka %s. A request here is one record of 1 KiB.\n", harness.KafkaVersion())
 	harness.Must(b, "measuring", run.runAndPrint(b.Context(), rows, targets, k.sample))

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zoneproxy/zoneproxy/bench/internal/load"
 	"github.com/zoneproxy/zoneproxy/bench/internal/target"
 )
 
@@ -22,7 +21,7 @@ func plainResults(figures map[string][]time.Duration) *results {
 			for _, v := range values {
 				v *= time.Microsecond
 				r.samples[cell{row.name, name}] = append(r.samples[cell{row.name, name}], sample{
-					Result: load.Result{Requests: 2, Elapsed: time.Second, P50: v, P99: v},
+					Requests: 2, Elapsed: time.Second, P50: v, P99: v,
 					before: target.Usage{CPU: time.Second}, after: target.Usage{CPU: time.Second + 2*v},
 				})
 			}

@@ -57,14 +57,14 @@ func (r row) recordBytes() int {
 func produce(group, size string, batchBytes, connections, inFlight int) row {
 	return row{
 		name: fmt.Sprintf("produce-%s-%dx%d", size, connections, inFlight), group: group, batchBytes: batchBytes,
-		Workload: load.Workload{Kind: load.Produce, Connections: connections, InFlight: inFlight},
+		Kind: load.Produce, Connections: connections, InFlight: inFlight,
 	}
 }
 
 func fetch(group, size string, partitions int32, batchBytes, connections int) row {
 	return row{
 		name: fmt.Sprintf("fetch-%s-%dx1", size, connections), group: group, batchBytes: batchBytes,
-		Workload: load.Workload{Kind: load.Fetch, Connections: connections, InFlight: 1, Partitions: partitions},
+		Kind: load.Fetch, Connections: connections, InFlight: 1, Partitions: partitions,
 	}
 }
 
@@ -78,14 +78,14 @@ func (r row) in(group string) row {
 func churn(name, group string, blocks int, tls bool) row {
 	return row{
 		name: name, group: group, batchBytes: 200, blocks: blocks, tls: tls,
-		Workload: load.Workload{Kind: load.Churn, Connections: 8, InFlight: 1},
+		Kind: load.Churn, Connections: 8, InFlight: 1,
 	}
 }
 
 func metadata(partitions int) row {
 	return row{
 		name: fmt.Sprint("metadata-", partitions), group: groupMetadata, topics: partitions / partitionsPerTopic,
-		Workload: load.Workload{Kind: load.Metadata, Connections: 1, InFlight: 1},
+		Kind: load.Metadata, Connections: 1, InFlight: 1,
 	}
 }
 

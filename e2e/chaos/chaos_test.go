@@ -69,11 +69,11 @@ func TestChaos(t *testing.T) {
 }
 
 func newWorld(t *testing.T, seed uint64) world {
-	w := world{random: rand.New(rand.NewPCG(seed, 0)), proxies: map[harness.Zone]*harness.Proxy{}}
-	w.Cluster = harness.StartCluster(t, harness.ClusterOptions{
-		Selector: seed%2 == 0, SeparateController: true,
-		Properties: harness.Properties{"broker.session.timeout.ms": "4000"},
-	})
+	w := world{random: rand.New(rand.NewPCG(seed, 0)), proxies: map[harness.Zone]*harness.Proxy{},
+		Cluster: harness.StartCluster(t, harness.ClusterOptions{
+			Selector: seed%2 == 0, SeparateController: true,
+			Properties: harness.Properties{"broker.session.timeout.ms": "4000"},
+		})}
 	w.topic = w.CreateTopic(t, w.Spread(3)...)
 	for _, zone := range harness.Zones() {
 		w.proxies[zone] = harness.StartProxy(t, harness.ProxyOptions{

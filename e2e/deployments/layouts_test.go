@@ -24,7 +24,7 @@ func (s site) testOneProxy(t *testing.T) {
 }
 
 func (s site) startSidecar(t *testing.T, z *zonenet.Zone) *harness.Proxy {
-	return z.StartProxy(t, harness.ProxyOptions{Place: harness.Place{Host: "127.0.0.1"}, Flags: s.flags(plainPort)})
+	return z.StartProxy(t, harness.ProxyOptions{Host: "127.0.0.1", Flags: s.flags(plainPort)})
 }
 
 func (s site) testSidecar(t *testing.T) {

@@ -26,7 +26,7 @@ func (inklessRules) settings(l *layout, r kmsg.DescribeConfigsRequestResource) [
 		return nil
 	}
 	return []kmsg.DescribeConfigsResponseResourceConfig{{
-		Name: disklessSetting, Value: kmsg.StringPtr(strconv.FormatBool(topic.diskless)),
+		Name: disklessSetting, Value: new(strconv.FormatBool(topic.diskless)),
 		ConfigType: kmsg.ConfigTypeBoolean, Source: kmsg.ConfigSourceDynamicTopicConfig,
 	}}
 }

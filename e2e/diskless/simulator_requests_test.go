@@ -71,7 +71,7 @@ func (s *simulator) metadata(at visit, resp *kmsg.MetadataResponse) {
 	resp.Brokers = nil
 	for _, id := range slices.Sorted(maps.Keys(s.brokers)) {
 		b := s.brokers[id]
-		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: id, Host: b.Host, Port: simulatedPort, Rack: kmsg.StringPtr(string(b.Zone))})
+		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: id, Host: b.Host, Port: simulatedPort, Rack: new(string(b.Zone))})
 	}
 	for _, t := range resp.Topics {
 		if t.TopicID != [16]byte{} {

@@ -20,8 +20,8 @@ type endVariant struct {
 func endVariants() []endVariant {
 	const fetchBytes = 128 << 10
 	little := func(tp *topic) { tp.write(1) }
-	committed := app.Options{}
-	committed.ReadCommitted = true
+	committed := app.Options{
+		ReadCommitted: true}
 	return []endVariant{
 		{"default", app.Options{}, little},
 		{"short-wait", app.Options{FetchWait: 100 * time.Millisecond}, little},
