@@ -25,7 +25,7 @@ func TestCoordinatorDies(t *testing.T) {
 	for _, driver := range append(hinted(), left()...) {
 		if _, isSarama := driver.(harness.Sarama); isSarama {
 			// It hands its caller the refused dial, with or without a proxy.
-			driver = harness.Sarama{OnError: func(err error) { t.Log(err) }}
+			driver = harness.Sarama{OnGroupError: func(err error) { t.Log(err) }}
 		}
 		p := s.startPair(t, driver, false)
 		pairs, all = append(pairs, p), append(all, p.proxied, p.direct)

@@ -18,6 +18,8 @@ type Sarama struct {
 	Configure func(*sarama.Config) // applied last
 	// OnError, if set, hears of each batch with records that fail, and the producer carries on.
 	OnError func(error)
+	// OnGroupError, if set, hears of each session that fails, and the member joins again.
+	OnGroupError func(error)
 }
 
 func (Sarama) String() string { return "sarama" }
@@ -98,7 +100,7 @@ func (Sarama) consumeAll(ctx context.Context, c Client, config *sarama.Config, d
 	return context.Cause(ctx)
 }
 
-func (Sarama) consumeInGroup(ctx context.Context, c Client, config *sarama.Config, deliver saramaHandler) error {
+func (s Sarama) consumeInGroup(ctx context.Context, c Client, config *sarama.Config, deliver saramaHandler) error {
 	group, err := sarama.NewConsumerGroup(c.seeds(), c.Group, config)
 	if err != nil {
 		return err
@@ -107,6 +109,9 @@ func (Sarama) consumeInGroup(ctx context.Context, c Client, config *sarama.Confi
 	// Consume returns at each rebalance.
 	for ctx.Err() == nil && err == nil {
 		err = group.Consume(ctx, []string{c.Topic}, deliver)
+		if err != nil && carriesOn(ctx, s.OnGroupError, err) {
+			err = nil
+		}
 	}
 	return err
 }
