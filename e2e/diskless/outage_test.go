@@ -98,7 +98,7 @@ func (b backend) emptyIDKeepsItsLeaders(t *testing.T) (stopped, returned func())
 	var writers []writer
 	for range 6 {
 		for failed, c := range map[*atomic.Int64]harness.Client{&failedProxied: proxied, &failedDirect: direct} {
-			writers = append(writers, b.write(t, harness.KafkaGo{OnError: func(error) { failed.Add(1) }}, c, harness.FeedOptions{}))
+			writers = append(writers, b.write(t, harness.KafkaGo{OnError: func(err error) { failed.Add(1); t.Log(c.Bootstrap, err) }}, c, harness.FeedOptions{}))
 		}
 	}
 	awaitProgress(t, writers...)
