@@ -6,6 +6,7 @@ import (
 	"net"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -52,6 +53,28 @@ func TestDrainWaitsForTheLoginThatFollowsAGreeting(t *testing.T) {
 	c.login(1, goodToken).wantClosed()
 	c.Close()
 	must(t, <-done)
+}
+
+func TestDrainEndsTheFetchesOfAFragileLoginFirst(t *testing.T) {
+	t.Parallel()
+	f := newScripted(t, scriptedOptions{sasl: true}).front()
+	idle, coordinator := f.bootstrap().as(java).login(1, goodToken), f.bootstrap().login(1, goodToken)
+	fetcher := f.bootstrap().login(1, goodToken)
+	fetcher.fetch(fetch(11))
+	coordinator.heartbeat()
+	done := f.drain(t.Context(), idle)
+	fetcher.wantClosed()
+	f.advance(2 * time.Second)
+	equal(t, "heartbeat while the fetches have yet to move", coordinator.heartbeat(), 0)
+	fetcher.Close()
+	f.awaitConnections(1)
+	f.advance(time.Second / 2)
+	equal(t, "heartbeat while they log in elsewhere", coordinator.heartbeat(), 0)
+	f.advance(time.Second)
+	coordinator.wantClosed()
+	coordinator.Close()
+	must(t, <-done)
+	f.wantCloses(ending.Shutdown, 3)
 }
 
 func TestDrainLetsARebalanceFinish(t *testing.T) {

@@ -89,7 +89,7 @@ func sendAway(s *Session, who *identity, status relay.Status, now time.Time) {
 		// Its next Fetch ends it sooner.
 		delay = moveWithin
 	}
-	if l.waited.Tick(true, 0) > delay && !s.draining {
+	if l.waited.Tick(true, 0) > delay && !s.drain.started {
 		if s.hasShown(producesBlind) {
 			who.client.mustAsk(now, who.traits)
 		}

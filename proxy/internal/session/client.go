@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/internal/endpoint"
+	"github.com/zoneproxy/zoneproxy/internal/moment"
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/consumer"
@@ -54,6 +55,8 @@ type client struct {
 	// aliasedUnder is the settings under which its leaders were last aliased.
 	aliasedUnder    atomic.Pointer[Settings]
 	heldBackNoticed atomic.Bool
+	// fetchDrained is when one of its connections that fetch was last seen draining.
+	fetchDrained moment.Moment
 
 	mu       sync.Mutex
 	software string

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/internal/endpoint"
 	"github.com/zoneproxy/zoneproxy/internal/socket"
 	"github.com/zoneproxy/zoneproxy/internal/stats"
@@ -58,7 +57,7 @@ type Session struct {
 	mu       sync.Mutex
 	ledger   stats.Ledger
 	counted  bool
-	draining bool
+	drain    drain
 	reads    reads
 	member   member
 	leaving  leaving
@@ -84,36 +83,6 @@ func (s *Session) Tick() { s.conn.Tick() }
 
 // Abort cuts the connection.
 func (s *Session) Abort() { s.conn.Abort(nil) }
-
-// Drain ends the connection between requests, at once if it is idle.
-func (s *Session) Drain(reason ending.Reason) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.drainLocked(reason)
-	s.conn.HurryDrain()
-}
-
-// drainLocked leaves the close to the next response or tick.
-func (s *Session) drainLocked(reason ending.Reason) {
-	if s.draining {
-		return
-	}
-	s.draining, s.member.owesNotice = true, s.member.heartbeats > 0 && s.library().Has(library.NeedsNotice)
-	if s.member.owesNotice {
-		s.conn.HoldDrain(heartbeatWithin)
-	}
-	s.conn.Drain(reason)
-}
-
-// holdDrain lets an exchange of several requests finish. Some libraries give up for
-// good at a close in a login, and one in a rebalance starts another.
-func (s *Session) holdDrain(within time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.member.owesNotice {
-		s.conn.HoldDrain(within)
-	}
-}
 
 // AtBrokerEndpoint reports whether a client is using a broker's endpoint, as opposed to the bootstrap address.
 func (s *Session) AtBrokerEndpoint() bool {

@@ -33,11 +33,13 @@ func watch(s *Session, status relay.Status) error {
 	sh, who, now := s.shared, s.identity(), s.shared.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// Drains that begin in this tick are left to the next, by when the client's other connections have had theirs.
+	advanceDrain(s, who, now)
 	age := now.Sub(s.opened)
 	if who.StandIn && who.Broker.Live && (who.Broker.Since.After(s.opened) || age > standInLasts) {
 		s.drainLocked(ending.StandInEnded)
 	}
-	if sh.SendHomeAfter > 0 && age > sh.SendHomeAfter && !s.draining && s.reads.fetched && who.maySendHome() {
+	if sh.SendHomeAfter > 0 && age > sh.SendHomeAfter && !s.drain.started && s.reads.fetched && who.maySendHome() {
 		sh.Counters.Count(stats.SentHome)
 		s.drainLocked(ending.SentHome)
 	}
@@ -47,9 +49,6 @@ func watch(s *Session, status relay.Status) error {
 	sendAway(s, who, status, now)
 	planStrayCheck(s, who, now)
 	watchBlindWrites(s, who, now)
-	if s.draining && who.client.does(producesBlind) {
-		s.conn.ResetIfUnnoticed()
-	}
 	return s.watchdog.check(sh, who, &s.reads, status, now)
 }
 
