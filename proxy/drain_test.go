@@ -58,8 +58,8 @@ func TestDrainWaitsForTheLoginThatFollowsAGreeting(t *testing.T) {
 func TestDrainEndsTheFetchesOfAFragileLoginFirst(t *testing.T) {
 	t.Parallel()
 	f := newScripted(t, scriptedOptions{sasl: true}).front()
-	idle, coordinator := f.bootstrap().as(java).login(1, goodToken), f.bootstrap().login(1, goodToken)
-	fetcher := f.bootstrap().login(1, goodToken)
+	idle, coordinator, fetcher := f.bootstrap().login(1, goodToken), f.bootstrap().login(1, goodToken), f.bootstrap().login(1, goodToken)
+	idle.id = "another"
 	fetcher.fetch(fetch(11))
 	coordinator.heartbeat()
 	done := f.drain(t.Context(), idle)
