@@ -163,6 +163,20 @@ func TestExpiredLoginAtTheWrongBrokerCarriesNothing(t *testing.T) {
 	equal(t, "the write went to the right broker, which wants a login", write.node == 2 && !write.loggedIn, true)
 }
 
+func TestColdProxySpendsOneLoginForConnectionsThatOpenTogether(t *testing.T) {
+	t.Parallel()
+	brokers := newScripted(t, scriptedOptions{sasl: true})
+	f := brokers.front()
+	first, second := f.broker(1).as(librdkafka), f.broker(2)
+	greeting := second.send(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: librdkafka[0], ClientSoftwareVersion: librdkafka[1]})
+	eventually(t, "both are known", func() bool { return f.Snapshot().OpenConnections == 2 })
+	first.sendLogin(1, goodToken)
+	first.wantClosed()
+	second.receive(greeting[0])
+	equal(t, "node", second.login(1, goodToken).reaches(brokers), 2)
+	f.wantFailure(ending.WrongBroker, "port 19001")
+}
+
 func TestClusterThatStopsAskingForALoginIsListedAgain(t *testing.T) {
 	t.Parallel()
 	brokers := newScripted(t, scriptedOptions{sasl: true})

@@ -116,10 +116,15 @@ func (c connector) connect() error {
 // connectAfterAsking is for a broker that may be new, or back, or somewhere else. err is from dialling it, if that was tried.
 func (c connector) connectAfterAsking(want topology.Broker, err error) error {
 	s, sh := c.s, c.s.shared
-	s.login.tentative = errors.Is(sh.listBrokersFor(c.first.who, want.ID), upstream.ErrNeedsLogin) && sh.brokersOlderThan(brokersFresh)
+	needsLogin := errors.Is(sh.listBrokersFor(c.first.who, want.ID), upstream.ErrNeedsLogin)
+	if needsLogin && sh.brokersOlderThan(brokersFresh) {
+		sh.loan.awaitOrBegin(sh.ctx)
+	}
+	s.login.tentative = needsLogin && sh.brokersOlderThan(brokersFresh)
 	if s.login.tentative {
 		// A login would most likely be made at the wrong broker. One that has begun is not cut here.
 		if c.first.Key != kmsg.SASLHandshake.Int16() && !s.library().Has(library.RetriesLogin) && c.first.who.client.claimTurnAway(sh.Now()) {
+			sh.loan.end()
 			return ending.BrokersUnknown
 		}
 		return c.connectAny(want.ID, upstream.BrokersFirst, false)

@@ -63,6 +63,7 @@ type Shared struct {
 	cluster    atomic.Pointer[clusterKind]
 	rulesAsked moment.Moment
 	leaderless producer.Leaderless
+	loan       loan
 	// brokersWanted asks the next connection with records to carry a request for the brokers.
 	brokersWanted atomic.Bool
 	// renewalRefused is set once a broker has refused to renew a login that it had accepted.
