@@ -14,8 +14,8 @@ func (s site) quota(t *testing.T) {
 	const (
 		bytesPerSecond = 300_000
 		// A broker lets ten seconds' worth through at once, and then as much again in bursts.
-		// Over eight of those, one more or less does not decide the result.
-		partitionRecords = 24 * recordsPerMB
+		// The way back to the leaders can cost one, once, which must not decide a rate.
+		partitionRecords = 32 * recordsPerMB
 		// Three fetches of the usual 1 MiB fit a burst or not by chance, which moves even a direct rate by a tenth.
 		fetchBytes = 950_000
 		leastShare = 0.9
