@@ -75,10 +75,10 @@ func (z *Zone) configure(t testing.TB) {
 	t.Helper()
 	var commands strings.Builder
 	for _, other := range z.others() {
-		commands.WriteString(fmt.Sprintf("address add %[1]s/32 dev %[2]s\nlink set %[2]s up\nroute add %[3]s via %[4]s dev %[2]s onlink\n",
-			z.Address, other.link(), other.Block(), other.Address))
+		fmt.Fprintf(&commands, "address add %[1]s/32 dev %[2]s\nlink set %[2]s up\nroute add %[3]s via %[4]s dev %[2]s onlink\n",
+			z.Address, other.link(), other.Block(), other.Address)
 	}
-	commands.WriteString(fmt.Sprintf("route add local %s/17 dev lo src %s\n", z.address(0, 0), z.Address))
+	fmt.Fprintf(&commands, "route add local %s/17 dev lo src %s\n", z.address(0, 0), z.Address)
 	z.Run(t, commands.String(), "ip", "-batch", "-")
 	z.Run(t, countingRules, "nft", "-f", "-")
 	z.Run(t, "", "sysctl", "-w", "net.ipv4.ip_forward=1")
