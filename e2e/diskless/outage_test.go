@@ -87,8 +87,10 @@ func (b backend) producersComeHome(t *testing.T) (stopped, returned func()) {
 // emptyIDKeepsItsLeaders covers kafka-go's Writer, whose client.id is empty by default. It fails a write to a
 // partition with no leader, so AutoMQ shows such a client the next leader early.
 func (b backend) emptyIDKeepsItsLeaders(t *testing.T) (stopped, returned func()) {
-	proxy, topic := b.startProxy(t, config{mode: "steer"}).Bootstrap(), b.newTopic(t)
-	proxied, direct := named("", proxy, harness.ZoneA, topic), named("", b.In(harness.ZoneA).Address(), harness.ZoneA, topic)
+	// Both ways have one seed: kafka-go asks only that for Metadata, and misses a refresh if it stops.
+	seed, topic := b.In(harness.ZoneA).Address(), b.newTopic(t)
+	proxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", seed, "--backend", b.name}, Config: config{mode: "steer"}.String()})
+	proxied, direct := named("", proxy.Bootstrap(), harness.ZoneA, topic), named("", seed, harness.ZoneA, topic)
 	b.checkLeadersIn(t, harness.ZoneA, proxied)
 	other := direct
 	other.ID = harness.NewName("client")
