@@ -154,7 +154,8 @@ func keylessSavingAgrees(t *testing.T, cluster *harness.Cluster) {
 	topic := cluster.CreateTopic(t, cluster.Spread(3)...)
 	proxy := cluster.StartProxy(t, "--zone", string(home), "--keyless-topics", topic)
 	client := harness.NewClient(proxy.Bootstrap(), home, topic)
-	driver := harness.FranzGo{Options: []kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}}
+	// It is steered from its next Metadata refresh, which by default would take five minutes.
+	driver := harness.FranzGo{Options: []kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MetadataMaxAge(8 * time.Second)}}
 	feed, meter := harness.Produce(t, driver, client, harness.FeedOptions{Interval: 20 * time.Millisecond, BatchSize: 24}), cluster.Meter(client.ID)
 	harness.Eventually(t, harness.Patience, "local writes", func() error {
 		meter.Reset()
