@@ -46,6 +46,8 @@ func (s site) readWhileLeadersMove(t *testing.T, client harness.Client, feed *ha
 		meters = append(meters, s.Meter(consumer.ID))
 	}
 	s.moveLeaders(t, client.Topic, readers...)
+	// A client may learn of a move seconds late, and then starts that partition again at its leader.
+	s.AwaitNewRecords(t, client.Topic, readers...)
 	for _, meter := range meters {
 		meter.RequireLocalReads(t, client.Zone, 3*time.Second)
 	}

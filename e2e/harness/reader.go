@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // A Reader is a running consumer and all that it has delivered.
@@ -65,6 +67,26 @@ func (r *Reader) AwaitProgress(t testing.TB, count int) {
 		}
 		return nil
 	})
+}
+
+// AwaitNewRecords waits until each reader has, from every partition of the topic, a record that is not written yet.
+func (c *Cluster) AwaitNewRecords(t testing.TB, topic string, readers ...*Reader) {
+	t.Helper()
+	var ends kadm.ListedOffsets
+	Eventually(t, Patience, "listing the ends of "+topic, func() (err error) {
+		ends, err = c.Admin.ListEndOffsets(t.Context(), topic)
+		return errors.Join(err, ends.Error())
+	})
+	for _, r := range readers {
+		for partition, end := range ends[topic] {
+			Eventually(t, Patience, r.name+" reads on", func() error {
+				if !slices.ContainsFunc(r.Records(), func(record Record) bool { return record.Partition == partition && record.Offset >= end.Offset }) {
+					return fmt.Errorf("partition %d has not reached offset %d", partition, end.Offset)
+				}
+				return nil
+			})
+		}
+	}
 }
 
 // AwaitDelivery waits until the readers, between them, have every record that is acknowledged by now.
