@@ -25,6 +25,9 @@ type Conn interface {
 	// Park lets the reading goroutine end: resume is run on a new one once there is
 	// something to read, or Close is called. If it reports false, the reader must stay.
 	Park(w *Waker, resume func()) bool
+	// Await waits, with no borrowed memory, until the peer sends more or the connection ends.
+	// All that it sent before must have been read.
+	Await()
 	// Release gives back borrowed memory. The reading goroutine calls it last.
 	Release()
 }
@@ -113,6 +116,13 @@ func (p *portable) CloseWrite() error {
 }
 
 func (p *portable) Park(*Waker, func()) bool { return false }
+
+func (p *portable) Await() {
+	// An error is for good, so the next read has it too.
+	if n, err := p.read(p.head[:]); err == nil {
+		p.unread, p.flowing = p.head[:n], n == len(p.head)
+	}
+}
 
 func (p *portable) Release() {}
 

@@ -21,6 +21,7 @@ type tcp struct {
 	unread []byte
 
 	tryRead func(fd uintptr) bool
+	tryPeek func(fd uintptr) bool
 	lender  wire.Lender
 	read    int
 	readErr syscall.Errno
@@ -61,13 +62,24 @@ func (c *tcp) wakeAt(fd uintptr, n int) {
 // gathering reports whether a long run of n bytes is still on its way, and is better
 // moved whole. The kernel's answer allows for errors, a close and a full buffer.
 func (c *tcp) gathering(fd uintptr, n int) bool {
-	if n < minLowWater {
-		return false
-	}
+	return n >= minLowWater && !c.hasArrived(fd, n)
+}
+
+func (c *tcp) hasArrived(fd uintptr, n int) bool {
 	c.wakeAt(fd, n)
 	poll, noWait := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}, unix.Timespec{}
-	ready, _, _ := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
-	return ready == 0
+	ready, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+	if errno == unix.EINTR {
+		return c.hasArrived(fd, n)
+	}
+	return ready != 0
+}
+
+func (c *tcp) Await() {
+	if c.tryPeek == nil {
+		c.tryPeek = func(fd uintptr) bool { return c.hasArrived(fd, 1) }
+	}
+	_ = c.raw.Read(c.tryPeek) // the next read has the error too
 }
 
 func newFast(conn net.Conn, unread []byte) Conn {

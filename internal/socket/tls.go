@@ -91,6 +91,12 @@ func (t *TLS) Park(w *Waker, resume func()) bool {
 	return t.cipher.socket.Park(w, resume)
 }
 
+// Await waits for ciphertext.
+func (t *TLS) Await() {
+	t.Release()
+	t.cipher.socket.Await()
+}
+
 // Release gives back unread ciphertext.
 func (t *TLS) Release() { t.cipher.Idle() }
 

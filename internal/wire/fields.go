@@ -24,6 +24,12 @@ func (s *Stream) bytes(n int) []byte {
 // offset gives the place in Held of the next field.
 func (s *Stream) offset() int { return s.parsed - s.passed }
 
+// rewind goes back to a place in Held, from which the fields are read again.
+func rewind(s *Stream, to int) {
+	read := s.offset() - to
+	s.parsed, s.left = s.parsed-read, s.left+read
+}
+
 func (s *Stream) int16() int16 {
 	if b := s.bytes(2); b != nil {
 		return int16(binary.BigEndian.Uint16(b))
@@ -111,9 +117,36 @@ func readTopic(s *Stream, byID, flexible bool) (t Topic) {
 }
 
 // AppendString encodes a string field.
-func AppendString(dst []byte, value string, flexible bool) []byte {
+func AppendString[Text string | []byte](dst []byte, value Text, flexible bool) []byte {
 	if flexible {
 		return append(binary.AppendUvarint(dst, uint64(len(value))+1), value...)
 	}
 	return append(binary.BigEndian.AppendUint16(dst, uint16(len(value))), value...)
+}
+
+// appendLength encodes the size of an array or of bytes.
+func appendLength(dst []byte, n int, flexible bool) []byte {
+	if flexible {
+		return binary.AppendUvarint(dst, uint64(n)+1)
+	}
+	return appendInt32(dst, int32(n))
+}
+
+func appendInt32(dst []byte, n int32) []byte { return binary.BigEndian.AppendUint32(dst, uint32(n)) }
+
+func appendInt64(dst []byte, n int64) []byte { return binary.BigEndian.AppendUint64(dst, uint64(n)) }
+
+// appendTags encodes a section with no tags, if the message version has them.
+func appendTags(dst []byte, flexible bool) []byte {
+	if flexible {
+		return append(dst, 0)
+	}
+	return dst
+}
+
+func appendTopic(dst []byte, t *Topic, byID, flexible bool) []byte {
+	if byID {
+		return append(dst, t.ID[:]...)
+	}
+	return AppendString(dst, t.Name, flexible)
 }

@@ -203,6 +203,21 @@ func walkOnce(t *testing.T, frame []byte, walk func(*Stream)) []byte {
 	return l.out.Bytes()
 }
 
+// walkInSteps passes a frame that comes so many bytes at a time.
+func walkInSteps(pool *Pool, frame []byte, step int, walk func(*Stream)) ([]byte, error) {
+	l := &link{in: frame}
+	for at := 0; at < len(frame); at += step {
+		l.cuts = append(l.cuts, at)
+	}
+	s := l.stream(pool)
+	defer s.Close()
+	s.Frame()
+	walk(s)
+	s.PassRest()
+	s.Flush()
+	return l.out.Bytes(), s.Err()
+}
+
 // named describes a topic as a message of this version names it.
 func named(version int16, name string, id [16]byte) string {
 	if version >= 13 {

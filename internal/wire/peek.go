@@ -43,7 +43,6 @@ func firstPartition(s *Stream, from int, byID, flexible bool) (first Partition) 
 	if s.err != nil {
 		return Partition{}
 	}
-	read := s.offset() - from
-	s.parsed, s.left = s.parsed-read, s.left+read
+	rewind(s, from)
 	return first
 }

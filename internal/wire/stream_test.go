@@ -124,6 +124,10 @@ func FuzzWalkers(f *testing.F) {
 			s.Prefetch()
 			fetch := FetchRequestHead(s, v)
 			FetchRequestRest(s, &fetch, func(Topic) {}, func(int32, int64) bool { return true }, func(int32) {})
+			var splitter FetchSplitter
+			if splitter.Load(s, fetch); len(splitter.reads) > 0 {
+				splitter.AppendRequest(nil, &FetchPart{Version: max(v, FetchHintsVersion), Reads: []int32{0}})
+			}
 		},
 		func(s *Stream, v int16) {
 			FetchResponseHead(s, v)
@@ -140,22 +144,9 @@ func FuzzWalkers(f *testing.F) {
 	var pool Pool
 	f.Fuzz(func(t *testing.T, walker uint8, version int16, step uint8, body []byte) {
 		frame := kbin.AppendBytes(nil, body)
-		run := func(cuts []int) ([]byte, error) {
-			l := &link{in: frame, cuts: cuts}
-			s := l.stream(&pool)
-			defer s.Close()
-			s.Frame()
-			walkers[int(walker)%len(walkers)](s, version)
-			s.PassRest()
-			s.Flush()
-			return l.out.Bytes(), s.Err()
-		}
-		var cuts []int
-		for at := 0; at < len(frame); at += 1 + int(step) {
-			cuts = append(cuts, at)
-		}
-		whole, wholeErr := run(nil)
-		cut, cutErr := run(cuts)
+		walk := func(s *Stream) { walkers[int(walker)%len(walkers)](s, version) }
+		whole, wholeErr := walkInSteps(&pool, frame, len(frame), walk)
+		cut, cutErr := walkInSteps(&pool, frame, 1+int(step), walk)
 		if !errors.Is(cutErr, wholeErr) || wholeErr == nil && (len(whole) != len(frame) || !bytes.Equal(whole, cut)) {
 			t.Fatalf("whole: %x, %v\ncut: %x, %v", whole, wholeErr, cut, cutErr)
 		}

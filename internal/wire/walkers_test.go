@@ -172,6 +172,10 @@ func requireBlanked(t *testing.T, in, out []byte, want kmsg.Response) {
 	}
 }
 
+func headOf(p *kmsg.FetchResponseTopicPartition) FetchPartition {
+	return FetchPartition{p.Partition, FetchAnswer{p.ErrorCode, p.PreferredReadReplica, p.HighWatermark, p.LastStableOffset}, p.LogStartOffset, len(p.RecordBatches)}
+}
+
 func TestFetchResponseAgreesWithKmsg(t *testing.T) {
 	everyVersion(t, MinFetchVersion, MaxFetchVersion, kmsg.NewPtrFetchResponse, func(t *testing.T, rng *rand.Rand, resp *kmsg.FetchResponse) {
 		if resp.Version < FetchEndpointsVersion {
@@ -189,7 +193,10 @@ func TestFetchResponseAgreesWithKmsg(t *testing.T) {
 				if resp.Version < FetchHintsVersion {
 					p.PreferredReadReplica = -1
 				}
-				want = append(want, fmt.Sprint(FetchPartition{p.Partition, FetchAnswer{p.ErrorCode, p.PreferredReadReplica, p.HighWatermark, p.LastStableOffset}, len(p.RecordBatches)}))
+				if resp.Version < 5 {
+					p.LogStartOffset = -1
+				}
+				want = append(want, fmt.Sprint(headOf(p)))
 				p.ErrorCode, p.PreferredReadReplica = ^p.ErrorCode, ^p.PreferredReadReplica
 				p.HighWatermark, p.LastStableOffset = ^p.HighWatermark, ^p.LastStableOffset
 			}
@@ -197,14 +204,14 @@ func TestFetchResponseAgreesWithKmsg(t *testing.T) {
 		walk := func(s *Stream) {
 			var seen []string
 			ResponseHeader(s)
-			throttled := FetchResponseHead(s, resp.Version)
+			head := FetchResponseHead(s, resp.Version)
 			FetchResponseRest(s, resp.Version,
 				func(topic Topic) { seen = append(seen, describe(topic)) },
 				func(p FetchPartition) FetchAnswer {
 					seen = append(seen, fmt.Sprint(p))
 					return FetchAnswer{^p.Error, ^p.Preferred, ^p.HighWatermark, ^p.LastStable}
 				})
-			requireSeen(t, append(seen, fmt.Sprint(throttled)), append(want, fmt.Sprint(resp.ThrottleMillis > 0)))
+			requireSeen(t, append(seen, fmt.Sprint(head.ThrottleMillis)), append(want, fmt.Sprint(resp.ThrottleMillis)))
 		}
 		out := walkOnce(t, frame, walk)
 		resp.Brokers = nil

@@ -33,7 +33,7 @@ func steeredFetchResponse(s *Session, p *pending) error {
 		return plainFetchResponse(s, p)
 	}
 	from, now := s.conn.FromBroker(), s.shared.Now()
-	if throttled := wire.FetchResponseHead(from, p.Version); throttled {
+	if wire.FetchResponseHead(from, p.Version).ThrottleMillis > 0 {
 		p.Note.who.Activity.Throttled(now)
 		if from.Left() <= noTopicsBytes {
 			return rewrite(s, p, func(resp *kmsg.FetchResponse) { returnThrottled(s, resp, now) })
