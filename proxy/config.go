@@ -114,6 +114,8 @@ type Limits struct {
 	// InFlight bounds a connection's unanswered requests; more have to wait.
 	InFlight    int
 	Connections int
+	// SideConnections bounds the connections on which routed reads are fetched.
+	SideConnections int
 	// Clients bounds the cache of clients, each a source IP and client.id.
 	Clients int
 	// HandshakeTimeout bounds the PROXY header, TLS, and a SASL exchange made by the proxy.
@@ -129,6 +131,7 @@ func DefaultLimits() Limits {
 		DecodedBytes:     8 << 20,
 		InFlight:         4096,
 		Connections:      50_000,
+		SideConnections:  10_000,
 		Clients:          20_000,
 		HandshakeTimeout: 30 * time.Second,
 		StallTimeout:     2 * time.Minute,
@@ -142,6 +145,7 @@ func (c Config) withDefaults() Config {
 		DecodedBytes:     cmp.Or(l.DecodedBytes, d.DecodedBytes),
 		InFlight:         cmp.Or(l.InFlight, d.InFlight),
 		Connections:      cmp.Or(l.Connections, d.Connections),
+		SideConnections:  cmp.Or(l.SideConnections, d.SideConnections),
 		Clients:          cmp.Or(l.Clients, d.Clients),
 		HandshakeTimeout: cmp.Or(l.HandshakeTimeout, d.HandshakeTimeout),
 		StallTimeout:     cmp.Or(l.StallTimeout, d.StallTimeout),

@@ -66,7 +66,8 @@ func New(cfg Config) (*Server, error) {
 	s.shared = session.NewShared(s.ctx, session.Config{
 		Backend: cfg.Backend, LeaderlessTopics: cfg.LeaderlessTopics, KeylessTopics: cfg.KeylessTopics, KeylessClients: cfg.KeylessClients,
 		SendHomeAfter: cfg.SendHomeAfter, ForbiddenKeys: cfg.ForbiddenKeys, AnswerSASL: cfg.AnswerSASL,
-		DecodedBytes: limits.DecodedBytes, MaxClients: limits.Clients, HandshakeTimeout: limits.HandshakeTimeout, StallTimeout: limits.StallTimeout,
+		DecodedBytes: limits.DecodedBytes, MaxClients: limits.Clients, MaxSides: limits.SideConnections,
+		HandshakeTimeout: limits.HandshakeTimeout, StallTimeout: limits.StallTimeout,
 		Layout: cfg.layout(), Upstream: cfg.upstream(), Pool: pool, Relay: group, Counters: counters, Now: cfg.now,
 		// Clients can cause any line at will, so each message is rate-limited.
 		Log: cfg.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {

@@ -24,6 +24,8 @@ type Snapshot struct {
 	Clients []ClientStatus
 
 	OpenConnections int
+	// SideConnections counts the open connections on which routed reads are fetched.
+	SideConnections int
 	// BrokerConnections counts the open connections to brokers' endpoints, which clients must leave in bypass.
 	BrokerConnections int
 	// SafeToStop is set in bypass, once no client has used the proxy for SafeToStopAfter.
@@ -66,7 +68,7 @@ func (s *Server) Snapshot() Snapshot {
 	snap := Snapshot{
 		Started: s.started, Settings: settings, Backend: cmp.Or(s.cfg.Backend.Name, "kafka"), ProxyZone: settings.Policy.OwnRack(),
 		Totals: s.shared.Counters.Totals(), Clients: s.shared.Costliest(maxSnapshotClients), OpenConnections: len(open),
-		BrokerConnections: int(s.watchdog.brokerConnections.Load()), SafeToStop: s.watchdog.safeToStop.Load(),
+		SideConnections: s.shared.Sides.Open(), BrokerConnections: int(s.watchdog.brokerConnections.Load()), SafeToStop: s.watchdog.safeToStop.Load(),
 	}
 	plan := s.shared.Plan()
 	for _, b := range plan.Brokers.All() {

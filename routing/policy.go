@@ -39,10 +39,14 @@ func ParseMode(name string) (Mode, error) {
 // Via is a way to serve a consumer's reads. The zero value leaves it to package library.
 type Via uint8
 
-// ViaHint hints a library that is not proven to follow hints.
-const ViaHint Via = 1
+const (
+	// ViaHint hints a library that is not proven to follow hints.
+	ViaHint Via = iota + 1
+	// ViaRoute fetches from the follower on behalf of a library that would be hinted.
+	ViaRoute
+)
 
-var viaNames = [...]string{"", "hint"}
+var viaNames = [...]string{"", "hint", "route"}
 
 func (v Via) String() string { return viaNames[v] }
 
@@ -51,7 +55,7 @@ func ParseVia(name string) (Via, error) {
 	if i := slices.Index(viaNames[:], name); i > 0 {
 		return Via(i), nil
 	}
-	return 0, fmt.Errorf("%q is not a way to serve reads: use hint", name)
+	return 0, fmt.Errorf("%q is not a way to serve reads: use hint or route", name)
 }
 
 // Policy is all that an operator decides about steering. It must not change
@@ -65,6 +69,8 @@ type Policy struct {
 	OwnZone string
 	// Mode is Steer when zero.
 	Mode Mode
+	// SteerAbove is the rate in bytes a second up to which a consumer's connection is left at its leader. Zero steers all.
+	SteerAbove int
 }
 
 // Override pins a zone, or sets the mode, the way of reads or a local rack, for the
@@ -72,16 +78,37 @@ type Policy struct {
 type Override struct {
 	ClientID Patterns
 	Source   netip.Prefix
-	Zone     string
-	Mode     Mode
-	Via      Via
+	// Topic narrows the override to reads of these topics. Such a one only sets Observe, which keeps them on their leaders.
+	Topic Patterns
+	Zone  string
+	Mode  Mode
+	Via   Via
 	// LocalRack is the rack under which Metadata shows the brokers of the client's zone.
 	LocalRack string
 }
 
-func (o Override) matches(c Client) bool {
+func (o Override) matches(c Client) bool { return o.Topic.Empty() && o.covers(c) }
+
+func (o Override) covers(c Client) bool {
 	return (o.ClientID.Empty() || o.ClientID.Match(c.ID)) &&
 		(!o.Source.IsValid() || o.Source.Contains(c.Addr))
+}
+
+// KeptOnLeaders gives a test for the topics that a client is to read from their leaders, or nil if there are none.
+func (p *Policy) KeptOnLeaders(c Client) func(topic string) bool {
+	c.Addr = c.Addr.Unmap().WithZone("")
+	var kept []Patterns
+	for _, o := range p.Overrides {
+		if !o.Topic.Empty() && o.Mode == Observe && o.covers(c) {
+			kept = append(kept, o.Topic)
+		}
+	}
+	if kept == nil {
+		return nil
+	}
+	return func(topic string) bool {
+		return slices.ContainsFunc(kept, func(topics Patterns) bool { return topics.Match(topic) })
+	}
 }
 
 // Rack gives the name that brokers use for a zone.

@@ -12,7 +12,7 @@ const (
 	NoBroker
 	// NoReplica: the partition has no healthy in-sync replica in the zone.
 	NoReplica
-	// IgnoresHints: the client's library is not proven to follow hints, or it comes back despite them.
+	// IgnoresHints: the client comes back despite hints, or fetches in a form that no follower serves.
 	IgnoresHints
 	// SteeringOff: the mode or an opt-out forbids a move that would be possible.
 	SteeringOff
@@ -26,6 +26,12 @@ const (
 	LeaderOnly
 	// Throttled: the client has met its quota, of which each leader gives it a whole one.
 	Throttled
+	// Quiet: the connection reads too little to be worth a follower's delay.
+	Quiet
+	// UniqueLogin: the library is not hinted, and its login cannot be made again at a follower.
+	UniqueLogin
+	// SideLimit: a routed read would need more side connections than are allowed.
+	SideLimit
 	NumReasons
 )
 
@@ -33,5 +39,6 @@ func (r Reason) String() string {
 	return [...]string{
 		"local", "no_zone", "no_broker_in_zone", "no_local_replica", "client_ignores_hints",
 		"steering_off", "leader_write", "wrong_zone_proxy", "moving", "leader_only", "throttled",
+		"quiet", "login_not_repeatable", "side_connection_limit",
 	}[r]
 }

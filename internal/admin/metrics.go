@@ -74,6 +74,8 @@ func families() []family {
 			}},
 		{"open_connections", "Client connections open now.",
 			nil, func(r *reading, add emit) { add(float64(r.OpenConnections)) }},
+		{"open_side_connections", "Connections open now on which the proxy fetches for routed consumers.",
+			nil, func(r *reading, add emit) { add(float64(r.SideConnections)) }},
 		{"connections_total", "Client connections, by what gave them their zone.",
 			[]string{"zone_source"}, func(r *reading, add emit) { addEach(r.ZoneSources, add) }},
 		{"connection_failures_total", "Connections that were refused or ended early.",

@@ -18,8 +18,8 @@ func explain(reason routing.Reason) Explanation {
 			"Check that the zone's name is a broker's rack (--zone-alias maps it), or move the client to a zone with brokers."},
 		routing.NoReplica: {"No replica in the zone",
 			"Give the topic a replica in every zone, or bring the local replica back in sync."},
-		routing.IgnoresHints: {"Library not proven to follow hints",
-			"Upgrade to a current Java, librdkafka, franz-go or Sarama client, with Fetch v11 or later. Or set `via=hint` in an --override, at the risk of repeated or skipped records."},
+		routing.IgnoresHints: {"Does not follow hints",
+			"Set `via=route` for it in an --override. If it fetches with a version below 4, or its brokers are older than Kafka 2.4, upgrade them."},
 		routing.SteeringOff: {"Steering is off",
 			"Use `--mode steer`, and drop any override or `client.rack=noop` that opts the client out."},
 		routing.LeaderWrite: {"Writes go to the leader",
@@ -32,6 +32,12 @@ func explain(reason routing.Reason) Explanation {
 			"Nothing: share groups, offsets and group requests belong to a leader or coordinator."},
 		routing.Throttled: {"Held to a quota",
 			"Quotas are per broker, so the consumer reads from its leaders. Raise consumer_byte_rate to its whole rate."},
+		routing.Quiet: {"Too little to move",
+			"Nothing: it reads less than --steer-above, and gets its records sooner from the leader. Lower that to move these bytes too."},
+		routing.UniqueLogin: {"Login cannot be repeated",
+			"SCRAM, GSSAPI and IAM logins are good for one connection. Run a sidecar that holds the login, or upgrade to a current Java, librdkafka, franz-go or Sarama client. If the login is PLAIN or OAUTHBEARER, a follower has refused it: see the log."},
+		routing.SideLimit: {"No room for a side connection",
+			"Raise --max-side-connections, or add proxies."},
 	}[reason]
 	return Explanation{reason.String(), text.title, text.remedy}
 }

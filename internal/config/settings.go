@@ -150,6 +150,8 @@ func (o *options) limitSettings() []setting {
 			help: "Unanswered requests on one connection. More have to wait."},
 		{name: "max-connections", value: count(&l.Connections), fallback: fmt.Sprint(d.Connections),
 			help: "Open client connections."},
+		{name: "max-side-connections", value: count(&l.SideConnections), fallback: fmt.Sprint(d.SideConnections),
+			help: "Open connections on which the proxy fetches for routed consumers. Past that, they read from their leaders."},
 		{name: "max-clients", value: count(&l.Clients), fallback: fmt.Sprint(d.Clients),
 			help: "Clients remembered, each a source IP and client id."},
 		{name: "handshake-timeout", value: timeout(&l.HandshakeTimeout), fallback: d.HandshakeTimeout.String(),

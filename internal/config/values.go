@@ -151,14 +151,29 @@ func count(into *int) value {
 	})
 }
 
+func parseSize(text string) (int, bool) {
+	number := strings.TrimRight(text, "KMGiB")
+	unit := map[string]float64{"": 1, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30}[strings.TrimSuffix(text[len(number):], "B")]
+	return parseCount(number, unit)
+}
+
 func size(into *int) value {
 	return one(into, "SIZE", func(text string) (int, error) {
-		number := strings.TrimRight(text, "KMGiB")
-		unit := map[string]float64{"": 1, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30}[strings.TrimSuffix(text[len(number):], "B")]
-		if n, ok := parseCount(number, unit); ok {
+		if n, ok := parseSize(text); ok {
 			return n, nil
 		}
 		return 0, fmt.Errorf("%q is not a size below 2GiB, such as 1048576, 512KiB or 8MiB", text)
+	})
+}
+
+// byteRate is a size each second, or zero.
+func byteRate(into *int) value {
+	return one(into, "RATE", func(text string) (int, error) {
+		amount := strings.TrimSuffix(text, "/s")
+		if n, ok := parseSize(amount); ok || strings.TrimRight(amount, "KMGiB ") == "0" {
+			return n, nil
+		}
+		return 0, fmt.Errorf("%q is not a rate below 2GiB/s, such as 4096, 4KiB/s or 0", text)
 	})
 }
 

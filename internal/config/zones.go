@@ -30,7 +30,9 @@ func (o *options) zoneSettings() []setting {
 		{name: "zone-alias", value: pairs(&policy.Aliases, "NAME=RACK", parseZone, parseZone), reloads: true,
 			help: "Another name for the brokers' rack, such as us-east-1a=use1-az4."},
 		{name: "override", value: value{placeholder: "FIELDS", shape: shapeRecords, store: o.addOverride}, reloads: true,
-			help: "Pin a zone, set the mode, force hints or name the local rack for some clients: client-id=GLOB,source=CIDR,zone=ZONE,mode=MODE,via=hint,local-rack=NAME."},
+			help: "Pin a zone, or set the mode, the way of reads or the local rack, for some clients: client-id=GLOB,source=CIDR,topic=GLOB,zone=ZONE,mode=MODE,via=hint or route,local-rack=NAME."},
+		{name: "steer-above", value: byteRate(&policy.SteerAbove), fallback: "4KiB/s", reloads: true,
+			help: "A consumer's connection that has no backlog and reads less than this stays on its leader, where records come sooner. 0 steers all."},
 		{name: "mode", value: choice(&policy.Mode, "MODE", modeNames, routing.ParseMode), fallback: routing.Steer.String(), reloads: true,
 			help: "steer, observe (only measure) or bypass (send clients straight to the brokers)."},
 		{name: "backend", value: choice(&o.proxy.Backend, "NAME", routing.BackendNames(), routing.ParseBackend), fallback: "kafka",
@@ -41,6 +43,8 @@ func (o *options) zoneSettings() []setting {
 }
 
 func parseZone(text string) (string, error) { return text, cidr.CheckZone(text) }
+
+func parseGlob(glob string) (routing.Patterns, error) { return routing.NewPatterns(glob), nil }
 
 func parseMatch(name string) (cidr.Match, error) {
 	if name == cidr.Longest.String() {
@@ -65,7 +69,8 @@ func (o *options) addRules(it item) error {
 
 func overrideFields(override *routing.Override) map[string]value {
 	return map[string]value{
-		"client-id":  one(&override.ClientID, "", func(glob string) (routing.Patterns, error) { return routing.NewPatterns(glob), nil }),
+		"client-id":  one(&override.ClientID, "", parseGlob),
+		"topic":      one(&override.Topic, "", parseGlob),
 		"source":     one(&override.Source, "", cidr.ParsePrefix),
 		"zone":       one(&override.Zone, "", parseZone),
 		"local-rack": one(&override.LocalRack, "", parseZone),
@@ -98,8 +103,11 @@ func (o *options) addOverride(record item) error {
 		}
 		delete(fields, f.key)
 	}
-	if override.Zone == "" && override.Mode == 0 && override.Via == 0 && override.LocalRack == "" {
-		return errors.New("it sets nothing: give it a zone, a mode, a local-rack or via=hint")
+	switch onlyMode := override.Zone == "" && override.Via == 0 && override.LocalRack == ""; {
+	case !override.Topic.Empty() && (!onlyMode || override.Mode != routing.Observe):
+		return errors.New("with a topic it can set only mode=observe, which keeps reads of that topic on its leaders")
+	case onlyMode && override.Mode == 0:
+		return errors.New("it sets nothing: give it a zone, a mode, a local-rack or a via")
 	}
 	policy := &o.proxy.Settings.Policy
 	policy.Overrides = append(policy.Overrides, override)

@@ -12,6 +12,7 @@ import (
 // Classify names what a Stream found wrong with a peer's frames.
 func Classify(err error, malformed Cause) error {
 	switch {
+	case IsFailure(err):
 	case errors.Is(err, wire.ErrMalformed):
 		return Failure{malformed, err}
 	case errors.Is(err, wire.ErrTooLarge), errors.Is(err, wire.ErrNoMemory):

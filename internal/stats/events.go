@@ -26,13 +26,16 @@ const (
 	InFlightWait
 	// ZoneOverflow: a zone was counted as OtherZone.
 	ZoneOverflow
+	// SideConnection: a connection was opened to fetch on a client's behalf. SideFailure: one failed, or could not be.
+	SideConnection
+	SideFailure
 	NumEvents
 )
 
 func (e Event) String() string {
 	return [...]string{
 		"hint", "return", "stand_in", "sent_home", "refresh", "hide_leaders", "reveal_leaders",
-		"leaderless_refused", "client_evicted", "in_flight_wait", "zone_overflow",
+		"leaderless_refused", "client_evicted", "in_flight_wait", "zone_overflow", "side_connection", "side_failure",
 	}[e]
 }
 

@@ -27,6 +27,7 @@ type Conn struct {
 	RenewIn time.Duration
 
 	address       string
+	clientID      string
 	versions      []kmsg.ApiVersionsResponseApiKey
 	correlationID int32
 }
@@ -43,25 +44,42 @@ func (b *Conn) Close() error {
 // Request sends req at the newest version that both sides know, and waits for
 // the response. After an error the connection is of no more use.
 func (b *Conn) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
-	return b.request(ctx, req, OwnClientID)
+	return b.request(ctx, req, b.clientID)
 }
 
 func (b *Conn) request(ctx context.Context, req kmsg.Request, clientID string) (kmsg.Response, error) {
+	offer, err := b.offer(ctx, req.Key(), clientID)
+	if err != nil {
+		return nil, err
+	}
+	req.SetVersion(min(req.MaxVersion(), offer.MaxVersion))
+	return b.exchange(ctx, req, clientID)
+}
+
+func (b *Conn) requireFetch(ctx context.Context, version int16) error {
+	offer, err := b.offer(ctx, kmsg.Fetch.Int16(), b.clientID)
+	if err == nil && (version < offer.MinVersion || version > offer.MaxVersion) {
+		return fmt.Errorf("%s does not serve Fetch v%d: %w", b.address, version, kerr.UnsupportedVersion)
+	}
+	return err
+}
+
+// offer gives the versions of an API that the broker serves, which it asks for once.
+func (b *Conn) offer(ctx context.Context, key int16, clientID string) (none kmsg.ApiVersionsResponseApiKey, err error) {
 	if b.versions == nil {
 		resp, err := b.exchange(ctx, &kmsg.ApiVersionsRequest{}, clientID)
 		if err != nil {
-			return nil, err
+			return none, err
 		}
 		if offer, ok := resp.(*kmsg.ApiVersionsResponse); ok {
 			b.versions = offer.ApiKeys
 		}
 	}
-	i := slices.IndexFunc(b.versions, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == req.Key() })
+	i := slices.IndexFunc(b.versions, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == key })
 	if i < 0 {
-		return nil, fmt.Errorf("%s at %s: %w", kmsg.NameForKey(req.Key()), b.address, kerr.UnsupportedVersion)
+		return none, fmt.Errorf("%s at %s: %w", kmsg.NameForKey(key), b.address, kerr.UnsupportedVersion)
 	}
-	req.SetVersion(min(req.MaxVersion(), b.versions[i].MaxVersion))
-	return b.exchange(ctx, req, clientID)
+	return b.versions[i], nil
 }
 
 func (b *Conn) exchange(ctx context.Context, req kmsg.Request, clientID string) (kmsg.Response, error) {

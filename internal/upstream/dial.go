@@ -32,6 +32,13 @@ const (
 	maxDecodedResponse = 256 << 20
 )
 
+// ErrNoConnection is any error with which a dial ends before TLS or Kafka is spoken.
+var ErrNoConnection = errors.New("no connection")
+
+type dialError struct{ error }
+
+func (e dialError) Unwrap() []error { return []error{e.error, ErrNoConnection} }
+
 // Config says how to reach the brokers.
 type Config struct {
 	Seeds []string
@@ -151,21 +158,45 @@ func (d *Dialer) DialAny(ctx context.Context, addresses []string, vet func(*Conn
 
 // Dial connects to one broker, with TLS and the proxy's login if they are set.
 func (d *Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
+	broker, err := d.DialAs(ctx, address, Identity{ClientID: OwnClientID})
+	if err != nil {
+		d.noteFailure(address)
+	}
+	return broker, err
+}
+
+// Identity is whom a connection is made for.
+type Identity struct {
+	ClientID string
+	// Login, unless nil, takes the place of the proxy's own.
+	Login *Replay
+	// FetchVersion, unless zero, is one that the broker must serve. It would close the connection at any other.
+	FetchVersion int16
+}
+
+// DialAs is Dial on a client's behalf.
+func (d *Dialer) DialAs(ctx context.Context, address string, who Identity) (*Conn, error) {
 	dialled := cmp.Or(d.cfg.Mappings[address], address)
 	sock, err := d.open(ctx, dialled)
 	if err != nil {
-		d.noteFailure(address)
 		return nil, err
 	}
-	broker := &Conn{address: address, Dialled: dialled, Peer: socket.Peer{Conn: sock, Stream: wire.NewStream(sock, d.pool, &d.heldResponses)}}
+	broker := &Conn{address: address, clientID: who.ClientID, Dialled: dialled, Peer: socket.Peer{Conn: sock, Stream: wire.NewStream(sock, d.pool, &d.heldResponses)}}
 	broker.Peer.Stream.To(sock, nil)
-	if d.cfg.SASL != nil {
+	login := d.cfg.SASL
+	if who.Login != nil {
+		login = who.Login
+	}
+	if who.FetchVersion != 0 {
+		err = broker.requireFetch(ctx, who.FetchVersion)
+	}
+	if login != nil && err == nil {
 		ctx, cancel := context.WithTimeout(ctx, d.cfg.LoginTimeout)
 		defer cancel()
-		if broker.RenewIn, err = Login(ctx, broker, d.cfg.SASL, dialled); err != nil {
-			d.noteFailure(address)
-			return nil, errors.Join(err, broker.Close())
-		}
+		broker.RenewIn, err = Login(ctx, broker, login, dialled)
+	}
+	if err != nil {
+		return nil, errors.Join(err, broker.Close())
 	}
 	return broker, nil
 }
@@ -181,7 +212,7 @@ func (d *Dialer) open(ctx context.Context, address string) (socket.Conn, error) 
 		base, err = (&net.Dialer{KeepAlive: d.cfg.KeepAlive}).DialContext(ctx, "tcp", address)
 	}
 	if err != nil {
-		return nil, ending.Failure{Cause: ending.Unreachable, Err: err}
+		return nil, ending.Failure{Cause: ending.Unreachable, Err: dialError{err}}
 	}
 	plain := socket.New(base, nil)
 	if d.cfg.TLS == nil {

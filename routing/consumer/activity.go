@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/internal/moment"
@@ -11,7 +12,12 @@ const quotaLasts = 5 * time.Minute
 
 // Activity is what one client's connections to this replica tell each other. The
 // zero value is ready, and safe for concurrent use.
-type Activity struct{ throttled, lookedUp moment.Moment }
+type Activity struct {
+	throttled, lookedUp moment.Moment
+	// hinted is when it was last hinted, and earned how long it had then earned at its follower.
+	hinted moment.Moment
+	earned atomic.Int64
+}
 
 // Throttled notes a Fetch response with a throttle time.
 func (a *Activity) Throttled(now time.Time) { a.throttled.Set(now) }

@@ -1,4 +1,4 @@
-// Package consumer decides, for each partition of a Fetch, whether to leave, hint or return
+// Package consumer decides, for each partition of a Fetch, whether to leave, hint, return or route
 // the client. It opens no sockets and reads no clock: callers pass the time in.
 package consumer
 
@@ -36,6 +36,10 @@ type Situation struct {
 	Activity *Activity
 	// Exempt, unless nil, names topics that have no followers to steer to.
 	Exempt func(topic string) bool
+	// Kept, unless nil, names topics that the operator keeps on their leaders.
+	Kept func(topic string) bool
+	// SteerAbove is the rate in bytes a second up to which a connection is left at its leader.
+	SteerAbove int
 }
 
 // Crossing gives Local for a same-zone connection. For any other it gives the
@@ -54,16 +58,21 @@ func (s *Situation) Crossing(otherwise routing.Reason) routing.Reason {
 
 // MayHint reports whether a client with this library may be sent to a follower.
 func MayHint(r routing.Resolution, traits library.Traits) bool {
-	return traits.Has(library.FollowsHints) || r.Via == routing.ViaHint
+	return traits.Has(library.FollowsHints) && r.Via != routing.ViaRoute || r.Via == routing.ViaHint
 }
 
 // Consumer steers the fetches of one connection. It is not safe for concurrent use.
 //
-// A request is given to Begin, Topic, Reads, Forgets and Plan, in that order,
-// and a response to Topic and Steer.
+// A request is given to Begin, Topic, Reads, Forgets and Plan, in that order, and then to
+// the Router if there is one. A response is given to Topic and Steer.
 type Consumer struct {
 	situation Situation
-	library   library.Traits
+	request   Request
+	rate      rate
+	// router is nil until the client may be routed.
+	router *Router
+	// movable is set while the client would save by reading this broker's partitions elsewhere, and has a way to.
+	movable bool
 	// managed is set for good once the client may be hinted. Until then it cannot
 	// be on a follower by the proxy's doing, and its fetches are only counted.
 	managed bool
@@ -71,9 +80,9 @@ type Consumer struct {
 	topics     map[topology.TopicKey]*FetchedTopic
 	partitions int
 	// session counts the full fetches, each of which starts the set of partitions anew.
-	session     uint32
-	incremental bool
-	started     bool
+	session uint32
+	// started is the time of the first request.
+	started time.Time
 	// bounced is set for good once a hint has failed on this connection.
 	bounced   bool
 	following bool
@@ -96,8 +105,9 @@ type Consumer struct {
 	// waited is how long the broker could hold the last request.
 	waited time.Duration
 
-	beginning []partitionRef
-	endsAsked map[string]*FetchedTopic
+	// beginning and surveyed are the reads that begin with this request, at a follower and at their leader.
+	beginning, surveyed []start
+	endsAsked           map[string]*FetchedTopic
 }
 
 // FetchedTopic is one topic as one connection reads it.
@@ -114,15 +124,24 @@ type FetchedTopic struct {
 	doubted time.Time
 	// undescribed is set while a read waits to learn who leads.
 	undescribed bool
+	// kept is what Situation.Kept says of keptName.
+	kept     bool
+	keptName string
+	// number is its place among the topics of a routed response, while numbered is the Router's.
+	number   int
+	numbered uint32
 }
 
 type fetchedPartition struct {
 	// next is the one that was last looked up after this. Fetches keep their order, so it spares the map.
 	next  *fetchedPartition
+	topic *FetchedTopic
 	index int32
 	// session is the Consumer's while the partition is in it, and offset is the last one asked for.
 	session uint32
 	offset  int64
+	// named is when a request last named it.
+	named time.Time
 	// reading is set while the client was not told to go elsewhere.
 	reading bool
 	// withheld is set if the broker was asked to refuse the partition, so that a move comes with no records.
@@ -132,22 +151,25 @@ type fetchedPartition struct {
 	hint    hintState
 	returns returnState
 	end     endState
+	route   routeState
 }
 
 // Update sets the situation, and must come before any other call.
 func (c *Consumer) Update(s Situation) {
 	if s.View != c.situation.View {
 		c.Close()
-		c.started = false
+		c.started = time.Time{}
 	}
-	if s.Resolution != c.situation.Resolution {
-		for _, t := range c.topics {
+	for _, t := range c.topics {
+		t.kept, t.keptName = false, ""
+		if s.Resolution != c.situation.Resolution {
 			for _, state := range t.partitions {
 				state.returns = returnState{}
 			}
 		}
 	}
 	c.situation, c.planned = s, time.Time{}
+	c.router.reconsider()
 }
 
 // Close lets the topology forget the connection's topics.
@@ -204,7 +226,7 @@ func (c *Consumer) track(t *FetchedTopic, index int32) *fetchedPartition {
 	}
 	state := t.partitions[index]
 	if state == nil && c.partitions < maxPartitionsPerConsumer {
-		state = &fetchedPartition{index: index}
+		state = &fetchedPartition{topic: t, index: index}
 		t.partitions[index] = state
 		c.partitions++
 	}
@@ -215,30 +237,44 @@ func (c *Consumer) track(t *FetchedTopic, index int32) *fetchedPartition {
 	return state
 }
 
-// partition gives nil until Metadata has described it.
-func (t *FetchedTopic) partition(index int32) *topology.Partition {
-	info := t.shared.Info()
-	if info == nil || index < 0 || int(index) >= len(info.Partitions) {
+// described gives nil until Metadata has described the partition.
+func (state *fetchedPartition) described() *topology.Partition {
+	info := state.topic.shared.Info()
+	if info == nil || state.index < 0 || int(state.index) >= len(info.Partitions) {
 		return nil
 	}
-	return &info.Partitions[index]
+	return &info.Partitions[state.index]
 }
 
-func (c *Consumer) exempt(t *FetchedTopic) bool {
+// keptBy matches a topic's name once.
+func (t *FetchedTopic) keptBy(s *Situation) bool {
+	if s.Kept == nil {
+		return false
+	}
+	if info := t.shared.Info(); info != nil && info.Name != t.keptName {
+		t.kept, t.keptName = s.Kept(info.Name), info.Name
+	}
+	return t.kept
+}
+
+func (t *FetchedTopic) exemptIn(s *Situation) bool {
 	info := t.shared.Info()
-	return c.situation.Exempt != nil && info != nil && c.situation.Exempt(info.Name)
+	return s.Exempt != nil && info != nil && s.Exempt(info.Name)
 }
 
-// steering reports whether the client is to be in its zone.
+func (c *Consumer) mayHint() bool {
+	return c.request.TakesHints && MayHint(c.situation.Resolution, c.request.Library)
+}
+
+// steering reports whether the client is to be hinted into its zone.
 func (c *Consumer) steering() bool {
-	s := &c.situation
-	return s.Mode == routing.Steer && s.Zone != "" && MayHint(s.Resolution, c.library)
+	return c.situation.Mode == routing.Steer && c.situation.Zone != "" && c.mayHint()
 }
 
 // knows reports whether it is safe to name b: some libraries are stranded by a
 // broker that their Metadata lacks.
 func (c *Consumer) knows(b topology.Broker, now time.Time) bool {
-	return c.library.Has(library.LooksUpBrokers) || c.situation.Shown(b, now)
+	return c.request.Library.Has(library.LooksUpBrokers) || c.situation.Shown(b, now)
 }
 
 // Following reports whether the connection reads any partition from a follower.

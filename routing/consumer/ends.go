@@ -13,6 +13,8 @@ const (
 	askEndEvery = time.Second
 	// restAfter is how long a connection may be without a fetch and still count as reading.
 	restAfter = 250 * time.Millisecond
+	// longRest is how long a read may stop before a backlog is looked for again. A quiet client is back from a follower sooner.
+	longRest = bounceWindow
 	// floorLasts is the default replica.lag.time.max.ms. By then a log end is committed, or may never be.
 	floorLasts = 30 * time.Second
 )
@@ -26,64 +28,77 @@ type endState struct {
 	floor int64
 }
 
-type partitionRef struct {
-	topic *FetchedTopic
-	state *fetchedPartition
+// start is a read that begins. One that begins afresh may have a backlog.
+type start struct {
+	*fetchedPartition
+	afresh bool
 }
 
-func (c *Consumer) begin(ref partitionRef, now time.Time) {
-	ref.state.end.asked = now
-	c.beginning = append(c.beginning, ref)
+func (c *Consumer) begin(read start, now time.Time) {
+	read.end.asked = now
+	c.beginning = append(c.beginning, read)
 }
 
 // beginAgain finds the reads that begin where the last ones ended, which no offset shows.
 func (c *Consumer) beginAgain(now time.Time) {
-	lookedUp, rested := c.situation.Activity.lookedUp.After(c.fetched), now.Sub(c.fetched) > c.waited+restAfter
-	if !lookedUp && !rested {
+	rest, away := now.Sub(c.fetched)-c.waited, c.following || c.router.active(now)
+	lookedUp := away && c.situation.Activity.lookedUp.After(c.fetched)
+	if !lookedUp && !(away && rest > restAfter) && !(c.movable && rest > longRest) {
 		return
 	}
 	for _, t := range c.topics {
 		for _, state := range t.partitions {
 			if since := now.Sub(state.end.asked); state.session == c.session && (lookedUp && since > 0 || since >= askEndEvery) {
-				c.begin(partitionRef{t, state}, now)
+				c.begin(start{state, rest > longRest}, now)
 			}
 		}
 	}
 }
 
 func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
-	if c.following {
-		c.beginAgain(now)
-	}
+	c.beginAgain(now)
 	s := &c.situation
-	c.beginning = slices.DeleteFunc(c.beginning, func(ref partitionRef) bool {
-		switch p := ref.topic.partition(ref.state.index); {
-		case ref.state.withheld:
+	c.beginning = slices.DeleteFunc(c.beginning, func(read start) bool {
+		p := read.described()
+		if p == nil && (c.movable || c.steering() && s.Broker.Rack == s.Zone) {
+			read.topic.undescribed, plan.AwaitRefresh, c.planned = true, true, time.Time{}
+		}
+		switch {
+		case read.withheld:
 			// Its answer has no watermarks of its own.
 			return false
-		case p != nil:
-			return !c.follows(p) || !c.steering() && !c.misplaced
-		case c.steering() && s.Broker.Rack == s.Zone:
-			ref.topic.undescribed, plan.AwaitRefresh, c.planned = true, true, time.Time{}
-			return false
+		case c.follows(p):
+			return !c.steering() && !c.misplaced
+		case c.movable:
+			c.surveyed = append(c.surveyed, read)
+			return true
 		}
-		return true
+		return p != nil || !read.topic.undescribed
 	})
-	plan.AskEnds = len(c.beginning) > 0
+	plan.AskEnds, plan.Survey = len(c.beginning) > 0, len(c.surveyed) > 0
 }
 
 // EndsToAsk lists, by topic, the partitions whose log end this broker must be asked for.
 func (c *Consumer) EndsToAsk() map[string][]int32 {
-	partitions := map[string][]int32{}
+	s := &c.situation
 	c.endsAsked = map[string]*FetchedTopic{}
-	for _, ref := range c.beginning {
-		p := ref.topic.partition(ref.state.index)
-		if ref.state.withheld || c.follows(p) && slices.Contains(p.Replicas, c.situation.Broker.ID) && !c.exempt(ref.topic) {
-			name := ref.topic.shared.Info().Name
-			partitions[name], c.endsAsked[name] = append(partitions[name], ref.state.index), ref.topic
+	partitions := byTopic(c.beginning, c.endsAsked, func(read start) bool {
+		p := read.described()
+		return read.withheld || c.follows(p) && slices.Contains(p.Replicas, s.Broker.ID) && !read.topic.exemptIn(s)
+	})
+	c.beginning = nil
+	return partitions
+}
+
+// byTopic lists the wanted partitions, all of which are described, and puts their topics in named.
+func byTopic(reads []start, named map[string]*FetchedTopic, wanted func(start) bool) map[string][]int32 {
+	partitions := map[string][]int32{}
+	for _, read := range reads {
+		if wanted(read) {
+			name := read.topic.shared.Info().Name
+			partitions[name], named[name] = append(partitions[name], read.index), read.topic
 		}
 	}
-	c.beginning = nil
 	return partitions
 }
 

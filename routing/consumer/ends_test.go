@@ -66,7 +66,7 @@ func TestEndIsAskedForOnlyWhenAReadBegins(t *testing.T) {
 		}
 	}
 	for pause, want := range []bool{false, true} {
-		r.Begin(proven, false, r.now)
+		r.begin(false)
 		if r.wait(time.Duration(pause) * askEndEvery); r.asksEnd(r.request(false)) != want {
 			t.Errorf("after a pause of %d s, asked is not %t", pause, want)
 		}
@@ -79,7 +79,7 @@ func TestEndIsAskedForOnlyWhenAReadBegins(t *testing.T) {
 
 func TestRenewalShowsARealEnd(t *testing.T) {
 	r := newCluster().connect(t, 1)
-	r.expect("first sight", success, records, goTo(2))
+	r.expect("first sight", success, empty, goTo(2))
 	if r.offset = 100; !r.asksEnd(r.request(false)) {
 		t.Fatal("the end is not asked for")
 	}

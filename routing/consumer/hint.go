@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/routing"
-	"github.com/zoneproxy/zoneproxy/routing/library"
 	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
@@ -14,9 +13,6 @@ const (
 	bounceWindow = 20 * time.Second
 	firstHold    = time.Second
 	longestHold  = 5 * time.Minute
-	// smallStart is the most of a partition's first records that a library which is slow to refetch
-	// gets before its hint. More would likely be a backlog, which is cheaper to move at once.
-	smallStart = 64 << 10
 )
 
 type hintPhase uint8
@@ -26,8 +22,6 @@ const (
 	hinted
 	// owed: clients that drop hinted records must get some before the next hint.
 	owed
-	// started: the client has had its small start, and is hinted as soon as it has taken it.
-	started
 )
 
 // hintState is one partition at its leader.
@@ -36,32 +30,42 @@ type hintState struct {
 	// since is the time of the hint while hinted, and else the start of the hold.
 	since time.Time
 	hold  time.Duration
-	// reach is the furthest that the response with the hint could have taken the client,
-	// or where a small start began.
+	// reach is the furthest that the response with the hint could have taken the client.
 	reach int64
 }
 
-// progressed reports whether a client at the leader needs no records before a hint: it has taken
-// its small start, or has read elsewhere since its last hint, whose lease has run out however short it was.
-func (h *hintState) progressed(offset int64) bool {
-	return (h.phase == hinted || h.phase == started) && offset > h.reach
+// progressed reports whether a client at the leader has read elsewhere since its last hint.
+func (h *hintState) progressed(offset int64) bool { return h.phase == hinted && offset > h.reach }
+
+func (h *hintState) ready(now time.Time) bool {
+	return h.phase == mayHint && now.Sub(h.since) >= h.hold
+}
+
+// renew takes a client that is back from its follower. One that stayed long was busy there, or it would have been
+// returned, and its lease has run out. If it has only just fallen quiet, its next stay is short.
+func (c *Consumer) renew(state *fetchedPartition, now time.Time) {
+	if now.Sub(state.hint.since) >= bounceWindow {
+		c.rate.grant(shortStay, now)
+	}
+	state.hint = hintState{since: now}
 }
 
 // cameBack takes a hinted client that shows no sign of having been served.
 func (h *hintState) cameBack(now time.Time) (bounced bool) {
 	bounced, h.phase = now.Sub(h.since) < bounceWindow, owed
 	if bounced {
-		h.hold = min(max(2*h.hold, firstHold), longestHold)
+		h.hold = doubled(h.hold)
 	} else {
 		h.hold = 0
 	}
 	return bounced
 }
 
+func doubled(hold time.Duration) time.Duration { return min(max(2*hold, firstHold), longestHold) }
+
 // localReplica picks by replica order, so that all proxies send a partition's
 // readers to one page cache. It is not Live if there is none.
-func (c *Consumer) localReplica(p *topology.Partition, now time.Time) topology.Broker {
-	s := &c.situation
+func (s *Situation) localReplica(p *topology.Partition, now time.Time) topology.Broker {
 	for _, id := range p.Replicas {
 		b, _ := s.Brokers.ByID(id)
 		if b.Live && b.Rack == s.Zone && slices.Contains(p.ISR, id) && !s.View.Topology().Suspected(id, now) {
@@ -71,13 +75,22 @@ func (c *Consumer) localReplica(p *topology.Partition, now time.Time) topology.B
 	return topology.Broker{ID: topology.NoBrokerID}
 }
 
-// wouldHint reports whether only a hold could keep this broker from naming a follower of p, which may be nil.
-func (c *Consumer) wouldHint(p *topology.Partition, now time.Time) bool {
+// target gives the replica in the client's zone, if this broker leads p, which may be nil, and the partition may be moved.
+func (c *Consumer) target(p *topology.Partition, state *fetchedPartition, now time.Time) topology.Broker {
 	s := &c.situation
-	if p == nil || p.Leader != s.Broker.ID || s.StandIn || s.Crossing(routing.Moving) != routing.Moving || !c.steering() || s.Activity.metQuota(now) {
+	if p == nil || p.Leader != s.Broker.ID || state.topic.keptBy(s) || state.topic.exemptIn(s) {
+		return topology.Broker{ID: topology.NoBrokerID}
+	}
+	return s.localReplica(p, now)
+}
+
+// wouldHint reports whether only a hold could keep this broker from naming a follower of p, which may be nil.
+func (c *Consumer) wouldHint(p *topology.Partition, state *fetchedPartition, now time.Time) bool {
+	s := &c.situation
+	if s.StandIn || !c.steering() || !c.isBusy(now) || s.Crossing(routing.Moving) != routing.Moving || s.Activity.metQuota(now) {
 		return false
 	}
-	target := c.localReplica(p, now)
+	target := c.target(p, state, now)
 	return target.Live && c.knows(target, now)
 }
 
@@ -96,18 +109,10 @@ func (c *Consumer) atLeader(v *Verdict, p *topology.Partition, state *fetchedPar
 	if c.steering() && h.phase == hinted && h.cameBack(now) {
 		c.bounced = true
 	}
-	target := c.localReplica(p, now)
-	if target.Live {
-		v.Reason = c.whyAtLeader(h, now)
-	}
-	if !c.steering() {
+	if c.countAtLeader(v, p, state, recordBytes, now); !c.steering() {
 		return
 	}
-	if h.since.IsZero() && c.library.Has(library.SlowToRefetch) && recordBytes > 0 && recordBytes <= smallStart {
-		h.phase, h.since, h.reach = started, now, state.offset
-		return
-	}
-	held := h.phase == owed || now.Sub(h.since) < h.hold
+	held := !h.ready(now)
 	switch {
 	case brokerHints && byRack && held && c.bounced:
 		// The next request has no rack, and gets records.
@@ -117,8 +122,9 @@ func (c *Consumer) atLeader(v *Verdict, p *topology.Partition, state *fetchedPar
 	case h.phase == owed && (recordBytes > 0 || brokerHints):
 		// A selector that ignores racks never lets the leader give records, so its choice must stand.
 		h.phase, h.since = mayHint, now
-	case !held && c.wouldHint(p, now):
-		v.Preferred, v.Move = target.ID, Hint
+	case !held && (recordBytes == 0 || state.withheld) && c.wouldHint(p, state, now):
+		v.Preferred, v.Move = s.localReplica(p, now).ID, Hint
+		c.rate.handOver(s.Activity, now)
 		state.hinted(v, now)
 	}
 }
@@ -126,19 +132,4 @@ func (c *Consumer) atLeader(v *Verdict, p *topology.Partition, state *fetchedPar
 func (state *fetchedPartition) hinted(v *Verdict, now time.Time) {
 	h := &state.hint
 	h.phase, h.since, h.reach = hinted, now, max(state.offset, v.High)
-}
-
-// whyAtLeader is the reason for bytes that a local replica could have served.
-func (c *Consumer) whyAtLeader(h *hintState, now time.Time) routing.Reason {
-	switch s := &c.situation; {
-	case !MayHint(s.Resolution, c.library):
-		return routing.IgnoresHints
-	case s.Mode != routing.Steer:
-		return routing.SteeringOff
-	case s.Activity.metQuota(now):
-		return routing.Throttled
-	case h.hold > 2*firstHold:
-		return routing.IgnoresHints
-	}
-	return routing.Moving
 }

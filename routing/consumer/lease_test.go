@@ -10,7 +10,7 @@ import (
 func TestLeaseOfAnyLengthIsRenewedWithNoRecords(t *testing.T) {
 	r := newCluster().connect(t, 1)
 	r.end = 10
-	r.expect("first sight", success, records, goTo(2))
+	r.expect("first sight", success, empty, goTo(2))
 	for _, lease := range []time.Duration{time.Second, 6 * time.Second, time.Hour} {
 		r.wait(lease)
 		r.offset += 100
@@ -25,10 +25,10 @@ func TestLeaseOfAnyLengthIsRenewedWithNoRecords(t *testing.T) {
 	r.expect("bounced", success, records, success)
 }
 
-func TestRecordsThatCameWithTheHintAreNoSignOfALease(t *testing.T) {
+func TestOffsetsThatTheLeaderHadAtTheHintAreNoSignOfALease(t *testing.T) {
 	r := newCluster().connect(t, 1)
 	r.end = 10
-	r.expect("first sight", success, records, goTo(2))
+	r.expect("first sight", success, empty, goTo(2))
 	r.offset = 10
 	if r.request(false); r.withheld {
 		t.Fatal("records are withheld")
@@ -38,7 +38,7 @@ func TestRecordsThatCameWithTheHintAreNoSignOfALease(t *testing.T) {
 
 func TestPartitionWithheldForNothingIsReadAgain(t *testing.T) {
 	r := newCluster().connect(t, 1)
-	r.expect("first sight", success, records, goTo(2))
+	r.expect("first sight", success, empty, goTo(2))
 	r.offset = 100
 	r.request(false)
 	r.say(1, 1, 0, 1, 3)
@@ -50,21 +50,19 @@ func TestPartitionWithheldForNothingIsReadAgain(t *testing.T) {
 	r.expect("the broker's own error", refused, empty, refused)
 }
 
-func TestSlowLibraryGetsASmallStartBeforeItsHint(t *testing.T) {
-	connect := func() *reader { return newCluster().dial(t, proven|library.SlowToRefetch, 1).start() }
-	r := connect()
-	r.expect("first records", success, records, success)
-	r.expect("the same again", success, records, goTo(2))
-	r = connect()
-	r.expect("first records", success, records, success)
-	r.offset += 100
-	if r.request(false); !r.withheld {
-		t.Fatal("the hint after a small start comes with records")
-	}
-	r.expect("next", refused, empty, goTo(2))
-	connect().expect("nothing to drop", success, empty, goTo(2))
-	r = connect()
-	if v := r.Steer(r.topic(), Fetched{Answer: success, RecordBytes: smallStart + 1}, r.now); v.Move != Hint {
-		t.Error("a backlog is not moved at once")
+func TestHintNeverComesWithRecords(t *testing.T) {
+	r := newCluster().connect(t, 1)
+	r.expect("the topic was not yet described", success, records, success)
+	r.expectHint("the next fetch")
+}
+
+func TestSlowLibraryIsNotKeptFromItsFirstHintsByALongPoll(t *testing.T) {
+	r := newCluster().dial(t, proven|library.SlowToRefetch, 2)
+	for _, want := range []time.Duration{planEvery, longPoll} {
+		if got := r.request(false).MaxWait; got != want {
+			t.Errorf("waits %s, want %s", got, want)
+		}
+		r.say(2, 2, 0, 1, 2, 3)
+		r.wait(firstHintsWithin)
 	}
 }

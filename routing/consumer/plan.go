@@ -3,6 +3,7 @@ package consumer
 import (
 	"time"
 
+	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/library"
 	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
@@ -15,6 +16,10 @@ const (
 	// quietWait bounds a long poll on a follower: nothing can be learned or returned
 	// until the poll ends. It also spaces refreshes on one that has stopped giving records.
 	quietWait = time.Second
+	// routedRefreshEvery lets a routed partition leave a follower within three seconds of the cluster knowing.
+	routedRefreshEvery = 2 * time.Second
+	// firstHintsWithin is how long a new client's partitions take to be hinted.
+	firstHintsWithin = time.Second
 	// doubtLasts bounds the quick refreshes after an error, if no success ends them.
 	doubtLasts = 10 * time.Second
 	// maskPause stands for the backoff that a hidden error would have caused.
@@ -23,45 +28,72 @@ const (
 	forgetTopicAfter = 10 * time.Minute
 )
 
-// Begin starts a request from a client with these traits.
-func (c *Consumer) Begin(traits library.Traits, incremental bool, now time.Time) {
-	c.library, c.incremental = traits, incremental
-	c.managed = c.managed || MayHint(c.situation.Resolution, traits)
+// Request is the head of a Fetch, and what is known of its sender.
+type Request struct {
+	Library library.Traits
+	Version int16
+	// TakesHints is set if a response of this version can carry one.
+	TakesHints bool
+	// Incremental is set within a fetch session, and Committed if the client reads up to the last stable offset.
+	Incremental, Committed bool
+	// LoginIsUnique is set if the client's login cannot be made again at another broker.
+	LoginIsUnique bool
+	MaxWait       time.Duration
+	// Batching is set if the broker is to wait for more than the first record.
+	Batching bool
+}
+
+// Begin starts a request.
+func (c *Consumer) Begin(r Request, now time.Time) {
+	s, reshaped := &c.situation, r.Version != c.request.Version || r.Committed != c.request.Committed
+	c.request = r
+	hinted := c.mayHint()
+	c.managed = c.managed || hinted
 	// A new partition has session zero, which must not look like the last one.
-	if c.session = max(c.session, 2); !incremental {
+	if c.session = max(c.session, 2); !r.Incremental {
 		c.session++
 	}
 	c.misplaced = c.managed && c.isMisplaced(now)
-	c.overQuota = c.misplaced && c.situation.Activity.metQuota(now)
-	c.beginning = c.beginning[:0]
+	c.overQuota = c.misplaced && s.Activity.metQuota(now)
+	c.movable = (hinted || !r.LoginIsUnique) && s.Mode == routing.Steer && !s.StandIn && s.Crossing(routing.Moving) == routing.Moving
+	c.beginning, c.surveyed = c.beginning[:0], c.surveyed[:0]
+	if c.router == nil && c.movable && !hinted {
+		c.router = &Router{c: c, epoch: 1}
+	}
+	c.router.begin(c.movable && !hinted, reshaped)
 }
 
 // Reads notes the offset at which the request reads a partition. t may be nil. If it
 // reports true, the broker must be made to answer UNKNOWN_LEADER_EPOCH in place of records.
 func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Time) (withhold bool) {
 	state := c.track(t, index)
-	if state == nil {
+	if c.router.add(state, offset); state == nil {
 		return false
 	}
-	continued := state.session == c.session || !c.incremental && state.session == c.session-1
+	continued := state.session == c.session || !c.request.Incremental && state.session == c.session-1
 	begins := offset < state.offset || !continued && now.Sub(state.end.asked) >= askEndEvery
-	state.session, state.offset, state.withheld = c.session, offset, false
-	if !c.managed {
-		return false
+	afresh := offset < state.offset || !continued && now.Sub(state.named) > longRest
+	state.session, state.offset, state.named = c.session, offset, now
+	if c.managed && !continued && c.situation.Broker.Rack == c.situation.Zone {
+		c.rate.arrive(c.situation.Activity, afresh, now)
 	}
-	switch {
-	case state.hint.progressed(offset):
-		state.hint = hintState{since: now}
-		state.withheld = c.wouldHint(t.partition(index), now)
-	case c.following && c.misplaced, c.overQuota:
-		p := t.partition(index)
-		state.withheld = c.follows(p) && c.mustReturn(p, state, now)
+	if c.managed && state.hint.progressed(offset) {
+		c.renew(state, now)
 	}
-	state.withheld = state.withheld && !c.exempt(t)
-	if begins || state.withheld {
-		c.begin(partitionRef{t, state}, now)
+	state.withheld = c.managed && c.mustWithhold(state, now)
+	if state.withheld || afresh && c.movable || begins && (c.router.active(now) || c.follows(state.described()) || c.managed && !c.movable) {
+		c.begin(start{state, afresh}, now)
 	}
 	return state.withheld
+}
+
+// mustWithhold reports whether the answer is to move the client. Some libraries drop records that come with a move.
+func (c *Consumer) mustWithhold(state *fetchedPartition, now time.Time) bool {
+	p := state.described()
+	if c.follows(p) {
+		return (c.following || c.overQuota) && c.isUnwanted(state, now) && c.mustReturn(p, state, now) && !state.topic.exemptIn(&c.situation)
+	}
+	return c.movable && state.hint.ready(now) && c.wouldHint(p, state, now)
 }
 
 // Forgets notes that the request takes a partition out of its fetch session. t may be nil.
@@ -71,22 +103,15 @@ func (c *Consumer) Forgets(t *FetchedTopic, index int32) {
 	}
 }
 
-// Fetch is how long a request may wait.
-type Fetch struct {
-	MaxWait time.Duration
-	// Batching is set if the broker is to wait for more than the first record.
-	Batching bool
-}
-
 // FetchPlan is what to do with a Fetch request.
 type FetchPlan struct {
 	// Pause is how long to hold the request back.
 	Pause time.Duration
 	// Refresh lists topics to ask this broker about, just ahead of the request.
 	Refresh []topology.TopicKey
-	// AskEnds calls for what EndsToAsk gives to be asked next, with AwaitRefresh
-	// only once Refresh has been answered.
-	AskEnds, AwaitRefresh bool
+	// AskEnds and Survey call for what EndsToAsk and ToSurvey give to be asked next,
+	// with AwaitRefresh only once Refresh has been answered.
+	AskEnds, Survey, AwaitRefresh bool
 	// ForceFull asks for the fetch session to be broken, so that quiet partitions show.
 	ForceFull bool
 	// MaxWait is the longest that the broker may hold the request.
@@ -97,11 +122,14 @@ type FetchPlan struct {
 }
 
 // Plan decides on the request that Begin started.
-func (c *Consumer) Plan(f Fetch, now time.Time) (plan FetchPlan) {
-	first := !c.started
+func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
+	f, first := &c.request, c.started.IsZero()
 	c.misplaced = c.managed && c.isMisplaced(now)
 	c.planEnds(&plan, now)
-	c.started, c.fetched, plan.MaxWait = true, now, f.MaxWait
+	if first {
+		c.started = now
+	}
+	c.fetched, c.waited, plan.MaxWait = now, f.MaxWait, f.MaxWait
 	returnDue := c.situation.StandIn && first
 	if now.Sub(c.planned) >= planEvery {
 		c.planned = now
@@ -111,13 +139,15 @@ func (c *Consumer) Plan(f Fetch, now time.Time) (plan FetchPlan) {
 		return plan
 	}
 	// A session can outlive its connection, and its partitions are then unknown here.
-	plan.ForceFull = c.incremental && (first || returnDue || c.resync)
+	plan.ForceFull = f.Incremental && (first || returnDue || c.resync)
 	c.hurried = c.hurried || returnDue
 	switch {
 	case plan.ForceFull:
 		// The broker refuses this one at once; it is the next that must not wait.
 	case c.hurried:
 		plan.MaxWait, c.hurried = 0, false
+	case f.Library.Has(library.SlowToRefetch) && now.Sub(c.started) < firstHintsWithin && c.steering() && c.situation.Broker.Rack == c.situation.Zone:
+		plan.MaxWait = min(f.MaxWait, planEvery)
 	case c.onQuietFollower(), c.following && !f.Batching:
 		// While records flow, a shorter wait would make a batching client's responses smaller.
 		plan.MaxWait = min(f.MaxWait, quietWait)
@@ -139,18 +169,21 @@ func (c *Consumer) onQuietFollower() bool { return c.following && !c.delivered }
 
 func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {
 	every := refreshEvery
-	if c.onQuietFollower() {
+	if c.onQuietFollower() || c.router.starved() {
 		every = quietWait
+	} else if c.router.active(now) {
+		every = routedRefreshEvery
 	}
+	c.router.reconsider()
 	c.following = false
 	for key, t := range c.topics {
 		inSession := false
-		for index, state := range t.partitions {
+		for _, state := range t.partitions {
 			if state.session != c.session {
 				continue
 			}
 			inSession = true
-			if p := t.partition(index); state.reading && c.follows(p) {
+			if p := state.described(); state.reading && c.follows(p) {
 				c.following = true
 				if c.mustReturn(p, state, now) {
 					// If the client still wants it, the full fetch shows it again.
@@ -178,6 +211,7 @@ func (c *Consumer) Refreshed() {
 	for _, t := range c.topics {
 		t.answered = t.asked
 	}
+	c.router.reconsider()
 }
 
 // rack keeps a broker's own replica selector from working against the proxy.

@@ -91,6 +91,13 @@ func (c *Consumer) isMisplaced(now time.Time) bool {
 	}
 }
 
+// isUnwanted reports whether a partition should leave this follower, however healthy that is.
+func (c *Consumer) isUnwanted(state *fetchedPartition, now time.Time) bool {
+	s := &c.situation
+	// A selector would send a client that names its own rack straight back.
+	return c.misplaced || (!c.isBusy(now) || state.topic.keptBy(s)) && s.Rack != s.Broker.Rack && !s.View.Topology().HasOwnSelector(now)
+}
+
 // mustReturn reports whether a follower that answers without error is the wrong place to read.
 func (c *Consumer) mustReturn(p *topology.Partition, state *fetchedPartition, now time.Time) bool {
 	s := &c.situation
@@ -103,7 +110,7 @@ func (c *Consumer) mustReturn(p *topology.Partition, state *fetchedPartition, no
 	case !slices.Contains(p.ISR, s.Broker.ID):
 		wrong = c.steering() || c.misplaced
 	default:
-		wrong = c.misplaced && !state.returns.futile(state.offset, now)
+		wrong = c.isUnwanted(state, now) && !state.returns.futile(state.offset, now)
 	}
 	return wrong && c.canReturn(p, now)
 }
@@ -118,10 +125,10 @@ func (c *Consumer) ToAnswerThrottled(now time.Time) map[topology.TopicKey][]int3
 			if state.session != c.session {
 				continue
 			}
-			p := t.partition(index)
-			returns := c.follows(p) && !c.exempt(t) && c.mustReturn(p, state, now)
+			p := state.described()
+			returns := c.follows(p) && !t.exemptIn(&c.situation) && c.mustReturn(p, state, now)
 			anyReturn = anyReturn || returns
-			if returns || !c.incremental {
+			if returns || !c.request.Incremental {
 				partitions[key] = append(partitions[key], index)
 			}
 		}

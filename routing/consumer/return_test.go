@@ -60,11 +60,11 @@ func TestThrottledConsumerGoesBackToItsLeaders(t *testing.T) {
 		}
 		follower.expect("throttled", refused, empty, goTo(1))
 	}
-	if v := leader.expect("at the leader", success, records, success); v.Reason != routing.Throttled {
+	if v := leader.expectServed("at the leader"); v.Reason != routing.Throttled {
 		t.Errorf("reason %s", v.Reason)
 	}
 	c.wait(quotaLasts)
-	leader.expect("long after", success, records, goTo(2))
+	leader.expectHint("long after")
 }
 
 func TestTopicThatAnyBrokerServesIsNeverReturned(t *testing.T) {

@@ -27,6 +27,7 @@ type Fetched struct {
 	Index int32
 	Answer
 	Watermarks
+	LogStart    int64
 	RecordBytes int
 }
 
@@ -66,15 +67,14 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	if withheld {
 		v.Error = 0
 	}
-	erred, p := v.Error != 0, t.partition(f.Index)
+	erred, p := v.Error != 0, state.described()
+	state.route.hearFromHome(f)
 	switch {
-	case c.exempt(t):
+	case t.exemptIn(s):
 		state.reading, c.resync = false, c.resync || withheld
 		return v
 	case !c.managed:
-		if v.Reason == routing.NoReplica && p != nil && c.localReplica(p, now).Live {
-			v.Reason = routing.IgnoresHints
-		}
+		c.countAtLeader(&v, p, state, f.RecordBytes, now)
 		return v
 	case p == nil:
 		if s.StandIn && (v.Error == 0 || v.Error == errOffsetOutOfRange) {
@@ -84,6 +84,7 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 		}
 	case c.follows(p):
 		c.following = true
+		c.rate.add(f.RecordBytes, s.SteerAbove, now)
 		c.atFollower(&v, p, state, now)
 	case s.StandIn:
 		v.Error, v.Move = errNotLeaderOrFollower, Reconnect
@@ -113,4 +114,35 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 // would make some libraries rejoin their group.
 func (c *Consumer) mask(v *Verdict) {
 	v.Error, c.masked, c.planned = 0, true, time.Time{}
+}
+
+// countAtLeader takes bytes that the client has read outside its zone. p may be nil.
+func (c *Consumer) countAtLeader(v *Verdict, p *topology.Partition, state *fetchedPartition, recordBytes int, now time.Time) {
+	s := &c.situation
+	if v.Reason != routing.NoReplica || p == nil || !s.localReplica(p, now).Live {
+		return
+	}
+	if v.Reason = routing.SteeringOff; !state.topic.keptBy(s) {
+		c.rate.add(recordBytes, s.SteerAbove, now)
+		v.Reason = c.whyAtLeader(p, state, now)
+	}
+}
+
+// whyAtLeader is the reason for bytes that a local replica could have served.
+func (c *Consumer) whyAtLeader(p *topology.Partition, state *fetchedPartition, now time.Time) routing.Reason {
+	switch s := &c.situation; {
+	case !c.isBusy(now):
+		return routing.Quiet
+	case !c.mayHint() && c.request.LoginIsUnique:
+		return routing.UniqueLogin
+	case s.Mode != routing.Steer:
+		return routing.SteeringOff
+	case s.Activity.metQuota(now):
+		return routing.Throttled
+	case !c.mayHint():
+		return c.router.whyHome(state, s.localReplica(p, now), now)
+	case state.hint.hold > 2*firstHold:
+		return routing.IgnoresHints
+	}
+	return routing.Moving
 }

@@ -15,9 +15,9 @@ const proven = library.FollowsHints
 // reader is one connection of a client in zone b, where broker 1 leads topic t.
 type reader struct {
 	*cluster
-	t        *testing.T
-	traits   library.Traits
-	batching bool
+	t                          *testing.T
+	traits                     library.Traits
+	batching, scram, committed bool
 	// offset is where it reads partition 0, and end is what brokers give as the watermarks.
 	offset, end int64
 	// withheld is what Reads said last.
@@ -56,10 +56,34 @@ func (r *reader) topic() *FetchedTopic { return r.Topic([]byte("t"), [16]byte{},
 
 // request sends a full fetch of t's partition 0, or an incremental one that names nothing.
 func (r *reader) request(incremental bool) FetchPlan {
-	if r.Begin(r.traits, incremental, r.now); !incremental {
+	if r.begin(incremental); !incremental {
 		r.withheld = r.Reads(r.topic(), 0, r.offset, r.now)
 	}
-	return r.Plan(Fetch{longPoll, r.batching}, r.now)
+	return r.Plan(r.now)
+}
+
+func (r *reader) begin(incremental bool) {
+	r.Begin(Request{
+		Library: r.traits, TakesHints: true, Incremental: incremental, MaxWait: longPoll, Batching: r.batching, LoginIsUnique: r.scram, Committed: r.committed,
+	}, r.now)
+}
+
+// expectHint has the client fetch from its leader, and be sent to broker 2 with no records.
+func (r *reader) expectHint(why string) {
+	r.t.Helper()
+	if r.request(false); !r.withheld {
+		r.t.Fatalf("%s: the leader is asked for records", why)
+	}
+	r.expect(why, refused, empty, goTo(2))
+}
+
+// expectServed has the client fetch from its leader, and get records with no hint.
+func (r *reader) expectServed(why string) Verdict {
+	r.t.Helper()
+	if r.request(false); r.withheld {
+		r.t.Fatalf("%s: records are withheld", why)
+	}
+	return r.expect(why, success, records, success)
 }
 
 var (
@@ -71,7 +95,10 @@ var (
 
 func goTo(broker int32) Answer { return Answer{Preferred: broker} }
 
-const longPoll = 30 * time.Second
+const (
+	longPoll    = 30 * time.Second
+	someRecords = 1 << 10
+)
 
 const empty, records = false, true
 
@@ -79,13 +106,13 @@ func (r *reader) expectOn(partition int32, why string, from Answer, hasRecords b
 	r.t.Helper()
 	recordBytes := 0
 	if hasRecords {
-		recordBytes = smallStart
+		recordBytes = someRecords
 	}
 	ends := Watermarks{r.end, r.end}
 	if from.Error != 0 {
 		ends = Watermarks{-1, -1}
 	}
-	v := r.Steer(r.topic(), Fetched{partition, from, ends, recordBytes}, r.now)
+	v := r.Steer(r.topic(), Fetched{partition, from, ends, 0, recordBytes}, r.now)
 	if v.Answer != want {
 		r.t.Fatalf("%s: got %+v, want %+v", why, v.Answer, want)
 	}
@@ -105,23 +132,23 @@ func TestHoldDoublesWhileTheClientKeepsComingBack(t *testing.T) {
 		r.wait(time.Hour)
 		r.expect("records are owed however long they take", success, records, success)
 		r.wait(seconds*time.Second - 1)
-		r.expect("held", success, records, success)
+		r.expectServed("held")
 		r.wait(1)
-		r.expect("hold over", success, records, goTo(2))
+		r.expectHint("hold over")
 	}
 	r.wait(bounceWindow)
 	r.expect("back after a lease", success, records, success)
-	r.expect("no hold after a lease", success, records, goTo(2))
+	r.expectHint("no hold after a lease")
 }
 
 func TestBusyPartitionDoesNotEndAQuietOnesHold(t *testing.T) {
 	r := newCluster().connect(t, 1)
-	r.expectOn(0, "busy", success, records, goTo(2))
+	r.expectHint("busy")
 	r.expectOn(1, "quiet", success, empty, goTo(2))
 	r.expectOn(0, "busy is back", success, records, success)
 	r.expectOn(1, "quiet is back", success, empty, success)
 	r.wait(time.Minute)
-	r.expectOn(0, "busy again", success, records, goTo(2))
+	r.expectHint("busy again")
 	r.expectOn(1, "the quiet one's first record", success, records, success)
 }
 
@@ -146,7 +173,8 @@ func TestNoHintInDoubt(t *testing.T) {
 			tc.setUp(r.cluster)
 		}
 		r.resituate(1, tc.change)
-		if v := r.expect(tc.name, success, records, success); v.Reason != tc.want {
+		r.expect(tc.name, success, empty, success)
+		if v := r.expectServed(tc.name); v.Reason != tc.want {
 			t.Errorf("%s: reason %s, want %s", tc.name, v.Reason, tc.want)
 		}
 	}
@@ -328,7 +356,7 @@ func TestForgottenTopicIsNoLongerRefreshed(t *testing.T) {
 		if r.wait(refreshEvery); len(r.request(true).Refresh) != 1 {
 			t.Fatal("a topic in the session is not refreshed")
 		}
-		r.Begin(traits, true, r.now)
+		r.begin(true)
 		r.Forgets(r.topic(), 0)
 		if r.wait(refreshEvery); len(r.request(true).Refresh) != 0 {
 			t.Error("a forgotten topic is refreshed")
@@ -340,14 +368,15 @@ func TestForgottenTopicIsNoLongerRefreshed(t *testing.T) {
 	}
 }
 
-func TestUnprovenLibraryIsOnlyCounted(t *testing.T) {
-	r := newCluster().dial(t, 0, 1, func(s *Situation) { s.Rack = "c" }).start()
-	if v := r.expect("at the leader", success, records, success); v.Reason != routing.IgnoresHints {
+func TestUnprovenLibraryWithAUniqueLoginIsOnlyCounted(t *testing.T) {
+	r := newCluster().dial(t, 0, 1, func(s *Situation) { s.Rack = "c" })
+	r.scram = true
+	if v := r.start().expectServed("at the leader"); v.Reason != routing.UniqueLogin {
 		t.Errorf("reason %s", v.Reason)
 	}
 	r.expect("the broker's own hint", goTo(3), empty, goTo(3))
 	r.wait(time.Second)
-	if plan := r.request(true); plan.SetRack || plan.ForceFull || plan.AskEnds || plan.MaxWait != longPoll {
+	if plan := r.request(true); plan.SetRack || plan.ForceFull || plan.AskEnds || plan.Survey || plan.MaxWait != longPoll || r.Router() != nil {
 		t.Errorf("its request is changed: %+v", plan)
 	}
 	r.expect("out of range", outOfRange, empty, outOfRange)
@@ -359,7 +388,7 @@ func TestUnprovenLibraryIsOnlyCounted(t *testing.T) {
 
 func TestViaHintSteersAnUnprovenLibraryUntilItIsDropped(t *testing.T) {
 	forced := func(s *Situation) { s.Via = routing.ViaHint }
-	newCluster().dial(t, 0, 1, forced).start().expect("at the leader", success, records, goTo(2))
+	newCluster().dial(t, 0, 1, forced).start().expectHint("at the leader")
 	r := newCluster().dial(t, 0, 2, forced).start()
 	r.expect("at the follower", success, records, success)
 	r.resituate(2)

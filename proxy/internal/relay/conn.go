@@ -39,6 +39,8 @@ type Conn[N any] struct {
 	pumps          int8
 	detaching      bool
 	requestsEnded  bool
+	// turnTaken is set while the handler answers a request from another source.
+	turnTaken bool
 	// clientGone is set once responses can no longer reach the client.
 	clientGone bool
 }
@@ -81,7 +83,7 @@ func (c *Conn[N]) Attach(broker socket.Peer) error {
 	}
 	c.broker = broker
 	c.client.Stream.To(broker.Conn, c.group.pipes.Splicer(c.client.Conn, broker.Conn))
-	broker.Stream.To(c.client.Conn, c.group.pipes.Splicer(broker.Conn, c.client.Conn))
+	c.Join(broker)
 	c.pumps++
 	go c.pumpResponses()
 	return nil

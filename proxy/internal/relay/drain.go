@@ -98,7 +98,7 @@ func (c *Conn[N]) tickDrain() {
 // halfCloseIfDone runs with c.mu held. Reading goes on, because a write with acks=0 may be crossing the close.
 func (c *Conn[N]) halfCloseIfDone() {
 	d := &c.drain
-	if !d.started || d.halfClosed || c.queue.count > 0 || d.patience > 0 && !d.refusing || c.client.Conn == nil || c.clientGone {
+	if !d.started || d.halfClosed || c.queue.count > 0 || c.turnTaken || d.patience > 0 && !d.refusing || c.client.Conn == nil || c.clientGone {
 		return
 	}
 	d.refusing, d.halfClosed = true, true

@@ -2,7 +2,7 @@
 // order, closes between requests, and notices stalls. What a frame means is up to a Handler.
 //
 // A Conn has two pumps. The request pump reads the client, and alone may call Attach, Detach
-// and the methods in requests.go. The response pump reads the broker. Any goroutine may call the rest.
+// and the methods in requests.go and turn.go. The response pump reads the broker. Any goroutine may call the rest.
 package relay
 
 import (

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"time"
 
 	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/internal/socket"
@@ -132,32 +131,6 @@ func (c *Conn[N]) AwaitResponses() error {
 		return net.ErrClosed
 	}
 	return nil
-}
-
-// InTurn lends write the client's socket once all earlier responses have been sent. That is how a response
-// comes from any source but the attached broker: the handler itself, or a stream from another broker.
-func (c *Conn[N]) InTurn(write func(client socket.Conn) error) error {
-	if err := c.AwaitResponses(); err != nil {
-		return err
-	}
-	_ = c.client.SetWriteDeadline(time.Now().Add(c.group.options.StallTimeout))
-	defer func() { _ = c.client.SetWriteDeadline(time.Time{}) }()
-	return write(c.client.Conn)
-}
-
-// Reply drops the client's frame, and has write answer it InTurn.
-func (c *Conn[N]) Reply(write func(client socket.Conn) error) error {
-	c.client.Stream.DropRest()
-	if c.Refusing() {
-		// An earlier request may have been dropped, and answers must come in order.
-		return nil
-	}
-	return c.InTurn(write)
-}
-
-// Frame is a write for InTurn or Reply.
-func Frame(frame []byte) func(socket.Conn) error {
-	return func(client socket.Conn) error { return client.WritePieces([][]byte{frame}) }
 }
 
 // endRequests lets the broker have all that the client sent, whatever went wrong

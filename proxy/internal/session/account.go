@@ -15,10 +15,21 @@ func (s *Session) Count() {
 // flushLedger counts the bytes so far under the identity that moved them, with s.mu held.
 func (s *Session) flushLedger() {
 	who := s.who.Load()
-	if who == nil || s.ledger.Empty() {
+	if who == nil {
 		return
 	}
-	entry := s.ledger.Take(s.shared.terms(who))
+	if !s.ledger.Empty() {
+		enter(s, who, s.ledger.Take(s.shared.terms(who)))
+	}
+	if rt := s.reads.routed; rt != nil && !rt.ledger.Empty() {
+		enter(s, who, rt.ledger.Take(stats.Terms{
+			Zones:    stats.Zones{Client: who.Zone, Proxy: who.settings.Policy.OwnRack(), Broker: who.Zone},
+			Crossing: func(routing.Reason) routing.Reason { return routing.Local },
+		}))
+	}
+}
+
+func enter(s *Session, who *identity, entry stats.Entry) {
 	if entry.Records {
 		// By its first Produce or Fetch a connection has shown all that it will.
 		s.countConnection(who)

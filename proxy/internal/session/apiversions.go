@@ -17,8 +17,8 @@ import (
 
 // offer is what the broker's answer said that it serves.
 type offer struct {
-	metadataVersion  atomic.Int32
-	lacksListOffsets atomic.Bool
+	metadataVersion, fetchVersion atomic.Int32
+	lacksListOffsets              atomic.Bool
 }
 
 // readGreeting takes the client's library, before a broker is chosen for it.
@@ -80,6 +80,9 @@ func apiVersionsResponse(s *Session, p *pending) error {
 func (o *offer) learn(resp *kmsg.ApiVersionsResponse) {
 	if metadata, served := findOffer(resp.ApiKeys, kmsg.Metadata.Int16()); served {
 		o.metadataVersion.Store(int32(metadata.MaxVersion))
+	}
+	if fetch, served := findOffer(resp.ApiKeys, kmsg.Fetch.Int16()); served {
+		o.fetchVersion.Store(int32(fetch.MaxVersion))
 	}
 	offsets, served := findOffer(resp.ApiKeys, kmsg.ListOffsets.Int16())
 	o.lacksListOffsets.Store(resp.ErrorCode == 0 && (!served || listOffsetsVersion < offsets.MinVersion || offsets.MaxVersion < listOffsetsVersion))

@@ -15,6 +15,9 @@ type clusterKind struct {
 
 // recognise takes in the APIs that a broker offers.
 func (sh *Shared) recognise(offers []kmsg.ApiVersionsResponseApiKey) {
+	if fetch, served := findOffer(offers, kmsg.Fetch.Int16()); served {
+		sh.fetchVersion.Store(int32(fetch.MaxVersion))
+	}
 	found := routing.Recognise(func(key int16) bool {
 		_, served := findOffer(offers, key)
 		return served

@@ -1,13 +1,13 @@
 package session
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/consumer"
-	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
 // Fetch has a rack and hints from v11, and names topics by id from v13. A fetch session leaves out
@@ -19,6 +19,8 @@ type reads struct {
 	// One of these is set by the first Fetch that is walked, unless the backend has neither followers nor late brokers.
 	consumer *consumer.Consumer
 	lag      *consumer.Lag
+	// routed is set by the first Fetch that is split.
+	routed *routed
 	// fetched is set by a consumer's first Fetch, and longPoll is how long the broker may hold its last.
 	fetched  bool
 	longPoll time.Duration
@@ -36,11 +38,23 @@ func (r *reads) close() {
 	if r.consumer != nil {
 		r.consumer.Close()
 	}
+	r.cutSides()
 }
 
-// walksFetch leaves out the versions with no rack and no hints, unless they may need cover for a late broker.
-func (sh *Shared) walksFetch(version int16) bool {
-	return version >= wire.FetchHintsVersion || version >= wire.MinFetchVersion && sh.Backend.LateReads
+func (r *reads) cutSides() {
+	if r.routed != nil {
+		r.routed.sides.Close()
+	}
+}
+
+// walksFetch leaves out the versions with no rack and no hints, unless they may be routed, or need cover for a late broker.
+func (s *Session) walksFetch(version int16) bool {
+	return version >= wire.FetchHintsVersion || version >= wire.MinFetchVersion && (s.shared.Backend.LateReads || s.followersServe())
+}
+
+// followersServe reports whether the brokers are new enough for that. Some clients never ask for their versions.
+func (s *Session) followersServe() bool {
+	return !s.shared.Backend.NoFollowers && cmp.Or(s.offer.fetchVersion.Load(), s.shared.fetchVersion.Load()) >= wire.FetchHintsVersion
 }
 
 // mayHint reports whether the client can be on a follower by the proxy's doing.
@@ -49,7 +63,7 @@ func (s *Session) mayHint(who *identity) bool {
 }
 
 func checkFetch(s *Session, r *request) error {
-	if limit := s.shared.DecodedBytes; r.Size > limit && s.shared.walksFetch(r.Version) {
+	if limit := s.shared.DecodedBytes; r.Size > limit && s.walksFetch(r.Version) {
 		return ending.Failf(ending.DecodeLimit, "a Fetch request has %d bytes, and max-decoded-bytes allows %d", r.Size, limit)
 	}
 	return nil
@@ -71,13 +85,13 @@ func relayFetch(s *Session, r *request) error {
 	if s.stray.due.Load() {
 		checkStray(s, wire.FetchFirstPartition(from, r.Version))
 	}
-	if s.shared.walksFetch(r.Version) {
+	if s.walksFetch(r.Version) {
 		// Walking must not wait for the client with the lock held.
 		from.Prefetch()
 		if from.Err() != nil {
 			return from.Err()
 		}
-		if err := steerFetch(s, r); err != nil {
+		if answered, err := steerFetch(s, r); answered || err != nil {
 			return err
 		}
 	}
@@ -85,40 +99,54 @@ func relayFetch(s *Session, r *request) error {
 	return s.forward(r)
 }
 
-func steerFetch(s *Session, r *request) error {
-	from := s.conn.FromClient()
+// steerFetch reports whether it has answered the request. If not, that is to be forwarded.
+func steerFetch(s *Session, r *request) (answered bool, err error) {
 	fetch, plan, isConsumers := planFetch(s, r)
+	s.shows(r.who, fetches)
 	switch tags := r.who.tags; {
 	case !isConsumers:
-		return nil
+		return false, nil
 	case s.reads.consumer != nil:
 		r.response = steeredFetchResponse
-		time.Sleep(plan.Pause)
-		if len(plan.Refresh) > 0 {
-			refresh(s, plan.Refresh)
+		if err = followPlan(s, &fetch, &plan); err == nil && s.reads.consumer.Router() != nil {
+			answered, err = routeFetch(s, r, fetch)
 		}
-		if plan.AskEnds {
-			if err := askEnds(s, plan.AwaitRefresh); err != nil {
-				return err
-			}
-		}
-		if plan.ForceFull {
-			wire.SpoilSession(from, fetch)
-		}
-		wire.SetMaxWait(from, fetch, plan.MaxWait)
 	case tags != nil:
 		// A rack beats the tag in client.id, so the two must agree.
 		plan.Rack, plan.SetRack = tags.Name, len(fetch.Rack) > 0 && r.who.Mode == routing.Steer
 		if s.reads.lag != nil {
-			r.response = lateFetchResponse
-			if err := awaitLag(s); err != nil {
-				return err
-			}
+			r.response, err = lateFetchResponse, awaitLag(s)
 		}
 	}
-	if plan.SetRack && plan.Rack != string(fetch.Rack) {
+	if plan.SetRack && !answered && r.Version >= wire.FetchHintsVersion && plan.Rack != string(fetch.Rack) {
 		r.body = wire.Edit{At: fetch.RackAt, With: s.rackField.encode(plan.Rack, r.Version >= 12)}
 	}
+	return answered, err
+}
+
+// followPlan asks what has to be known first, and edits the held request.
+func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) error {
+	time.Sleep(plan.Pause)
+	if len(plan.Refresh) > 0 {
+		refresh(s, plan.Refresh)
+	}
+	if plan.AwaitRefresh {
+		if err := s.conn.AwaitResponses(); err != nil {
+			return err
+		}
+	}
+	if plan.AskEnds {
+		askEnds(s)
+	}
+	if plan.Survey {
+		if err := survey(s, fetch); err != nil {
+			return err
+		}
+	}
+	if plan.ForceFull {
+		wire.SpoilSession(s.conn.FromClient(), *fetch)
+	}
+	wire.SetMaxWait(s.conn.FromClient(), *fetch, plan.MaxWait)
 	return nil
 }
 
@@ -134,40 +162,58 @@ func planFetch(s *Session, r *request) (fetch wire.FetchRequest, plan consumer.F
 		s.reads.consumer = &consumer.Consumer{}
 		s.reads.follow(s.who.Load())
 	}
-	fetch = s.reads.walk(from, r.Version, s.library(), now)
+	fetch = wire.FetchRequestHead(from, r.Version)
+	if !s.reads.fetched {
+		// The rack comes last, and may be what gives the client its zone.
+		skimFetch(from, &fetch)
+		adoptRack(s, r, fetch)
+	}
+	s.reads.walk(from, &fetch, consumer.Request{
+		Library: s.library(), Version: r.Version, TakesHints: r.Version >= wire.FetchHintsVersion, LoginIsUnique: s.login.unique,
+		Incremental: fetch.SessionEpoch > 0, Committed: fetch.Committed, MaxWait: fetch.MaxWait, Batching: fetch.MinBytes > 1,
+	}, now)
 	if from.Err() != nil || fetch.FromReplica {
 		return fetch, plan, false
 	}
-	if r.who.rack != string(fetch.Rack) {
-		r.who = s.adopt(s.evidence(r.who.id, clip(string(fetch.Rack))))
-	}
+	adoptRack(s, r, fetch)
 	if c := s.reads.consumer; c != nil {
-		plan = c.Plan(consumer.Fetch{MaxWait: fetch.MaxWait, Batching: fetch.MinBytes > 1}, now)
+		plan = c.Plan(now)
 	}
 	s.reads.fetched, s.reads.longPoll = true, plan.MaxWait
 	return fetch, plan, true
 }
 
-func (r *reads) walk(from *wire.Stream, version int16, traits library.Traits, now time.Time) wire.FetchRequest {
-	fetch := wire.FetchRequestHead(from, version)
+// adoptRack runs with s.mu held.
+func adoptRack(s *Session, r *request, fetch wire.FetchRequest) {
+	if !fetch.FromReplica && r.who.rack != string(fetch.Rack) {
+		r.who = s.adopt(s.evidence(r.who.id, clip(string(fetch.Rack))))
+	}
+}
+
+func skimFetch(from *wire.Stream, fetch *wire.FetchRequest) {
+	wire.FetchRequestRest(from, fetch, func(wire.Topic) {}, func(int32, int64) bool { return false }, func(int32) {})
+}
+
+func (r *reads) walk(from *wire.Stream, fetch *wire.FetchRequest, head consumer.Request, now time.Time) {
 	switch c, lag := r.consumer, r.lag; {
+	case fetch.FromReplica:
+		skimFetch(from, fetch)
 	case c != nil:
-		c.Begin(traits, fetch.SessionEpoch > 0, now)
+		c.Begin(head, now)
 		var topic *consumer.FetchedTopic
-		wire.FetchRequestRest(from, &fetch,
+		wire.FetchRequestRest(from, fetch,
 			func(t wire.Topic) { topic = c.Topic(t.Name, t.ID, now) },
 			func(index int32, offset int64) bool { return c.Reads(topic, index, offset, now) },
 			func(index int32) { c.Forgets(topic, index) })
 	case lag != nil:
 		var topic consumer.LagTopic
-		wire.FetchRequestRest(from, &fetch,
+		wire.FetchRequestRest(from, fetch,
 			func(t wire.Topic) { topic = lag.Topic(t.Name, t.ID) },
 			func(index int32, offset int64) bool { lag.Reads(topic, index, offset); return false },
 			func(int32) {})
 	default:
-		wire.FetchRequestRest(from, &fetch, func(wire.Topic) {}, func(int32, int64) bool { return false }, func(int32) {})
+		skimFetch(from, fetch)
 	}
-	return fetch
 }
 
 // stringField keeps a string's encoding for as long as the string is the same.

@@ -79,11 +79,7 @@ func trackTopic(s *Session, t wire.Topic, now time.Time) *consumer.FetchedTopic 
 func steerPartition(s *Session, topic *consumer.FetchedTopic, p wire.FetchPartition, now time.Time) wire.FetchAnswer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	v := s.reads.consumer.Steer(topic, consumer.Fetched{
-		Index: p.Index, RecordBytes: p.RecordBytes,
-		Answer:     consumer.Answer{Error: p.Error, Preferred: p.Preferred},
-		Watermarks: consumer.Watermarks{High: p.HighWatermark, Stable: p.LastStable},
-	}, now)
+	v := s.reads.consumer.Steer(topic, fetched(p), now)
 	s.ledger.Fetched(v.Reason, v.Saved, p.RecordBytes)
 	s.reads.deliveries += uint32(min(p.RecordBytes, 1))
 	switch v.Move {
@@ -94,5 +90,17 @@ func steerPartition(s *Session, topic *consumer.FetchedTopic, p wire.FetchPartit
 	case consumer.Reconnect:
 		s.drainLocked(ending.StandInEnded)
 	}
+	return answerOf(v)
+}
+
+func fetched(p wire.FetchPartition) consumer.Fetched {
+	return consumer.Fetched{
+		Index: p.Index, LogStart: p.LogStart, RecordBytes: p.RecordBytes,
+		Answer:     consumer.Answer{Error: p.Error, Preferred: p.Preferred},
+		Watermarks: consumer.Watermarks{High: p.HighWatermark, Stable: p.LastStable},
+	}
+}
+
+func answerOf(v consumer.Verdict) wire.FetchAnswer {
 	return wire.FetchAnswer{Error: v.Error, Preferred: v.Preferred, HighWatermark: v.High, LastStable: v.Stable}
 }

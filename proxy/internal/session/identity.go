@@ -53,6 +53,7 @@ func (sh *Shared) identify(e evidence, source netip.Addr, c *client) *identity {
 	who := &identity{evidence: e, client: c, serving: topology.NoBrokerID, Situation: consumer.Situation{
 		Brokers: e.brokers, MadeUpRacks: backend.AnyBroker, Resolution: policy.Resolve(seen, racks, backend.Dialect),
 		Rack: policy.Rack(e.rack), Shown: c.wasShown, Activity: &c.activity, Exempt: sh.exemptTopics(),
+		Kept: policy.KeptOnLeaders(seen), SteerAbove: policy.SteerAbove,
 	}}
 	if tag, tagged := policy.Tag(backend, seen, racks, who.brokerRules()); tagged {
 		who.tags = &tags{backend: backend, Tag: tag, encoded: wire.AppendString(nil, tag.ID, false)}

@@ -1,13 +1,18 @@
 package session
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/zoneproxy/zoneproxy/internal/wire"
+	"github.com/zoneproxy/zoneproxy/routing/consumer"
+)
 
 // ListOffsets is served only by a leader, unless it comes with the replica id of a debugging tool.
 // A client's, like its OffsetFetch, is the sign that a read may begin.
 
 const (
-	// listOffsetsVersion is the oldest that Kafka 4 serves.
-	listOffsetsVersion = 1
+	// listOffsetsVersion is the oldest with an isolation level.
+	listOffsetsVersion = 2
 	// anyReplica as the replica id lets a follower answer, with its log end.
 	anyReplica = -2
 	// These timestamps stand for the ends of a log.
@@ -41,26 +46,48 @@ func eachOffset(s *Session, resp *kmsg.ListOffsetsResponse, learn func(topic str
 	}
 }
 
-// askEnds goes ahead of the client's Fetch, for the partitions whose watermarks could otherwise show a false end.
-func askEnds(s *Session, awaitRefresh bool) error {
-	if s.offer.lacksListOffsets.Load() {
-		return nil
+// injectEnds asks where partitions end, ahead of the client's Fetch. It reports false if there is nothing to ask.
+func injectEnds(s *Session, req *kmsg.ListOffsetsRequest, wanted map[string][]int32, learn func(topic string, index int32, end int64)) bool {
+	for name, indexes := range wanted {
+		req.Topics = append(req.Topics, offsetsOf(name, indexes, atLogEnd))
 	}
-	if awaitRefresh {
-		if err := s.conn.AwaitResponses(); err != nil {
-			return err
-		}
+	if len(wanted) == 0 || s.offer.lacksListOffsets.Load() {
+		return false
 	}
+	s.inject(req, absorbing(func(_ *identity, resp *kmsg.ListOffsetsResponse) { eachOffset(s, resp, learn) }))
+	return true
+}
+
+// askEnds is for the partitions whose watermarks could otherwise show a false end.
+func askEnds(s *Session) {
 	c := s.reads.consumer
 	s.mu.Lock()
 	wanted := c.EndsToAsk()
 	s.mu.Unlock()
-	req := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: anyReplica}
-	for name, indexes := range wanted {
-		req.Topics = append(req.Topics, offsetsOf(name, indexes, atLogEnd))
+	injectEnds(s, &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: anyReplica}, wanted, c.LearnEnd)
+}
+
+// survey waits for the leader's ends, and then withholds the partitions that are to be hinted.
+func survey(s *Session, fetch *wire.FetchRequest) error {
+	c, now := s.reads.consumer, s.shared.Now()
+	s.mu.Lock()
+	ends := c.ToSurvey(now)
+	s.mu.Unlock()
+	req := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: -1}
+	if fetch.Committed {
+		req.IsolationLevel = 1
 	}
-	if len(req.Topics) > 0 {
-		s.inject(req, absorbing(func(_ *identity, resp *kmsg.ListOffsetsResponse) { eachOffset(s, resp, c.LearnEnd) }))
+	if injectEnds(s, req, ends.Partitions, func(topic string, index int32, end int64) { ends.Learn(topic, index, end, s.shared.Now()) }) {
+		if err := s.conn.AwaitResponses(); err != nil {
+			return err
+		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var topic *consumer.FetchedTopic
+	wire.FetchRequestRest(s.conn.FromClient(), fetch,
+		func(t wire.Topic) { topic = c.Topic(t.Name, t.ID, now) },
+		func(index int32, _ int64) bool { return ends.Withholds(topic, index, now) },
+		func(int32) {})
 	return nil
 }

@@ -31,6 +31,9 @@ type login struct {
 	// moving is set from a login at the wrong broker until the next, and keptWrites are what came between.
 	moving     bool
 	keptWrites []byte
+	// replay is the client's login, for side connections. unique is set if it has one that cannot serve for them.
+	replay *upstream.Replay
+	unique bool
 
 	// accepted is the broker's answer to the latest SaslHandshake.
 	accepted atomic.Bool

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zoneproxy/zoneproxy/internal/codec"
 	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/upstream"
 	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
 	"github.com/zoneproxy/zoneproxy/routing/library"
 )
@@ -26,6 +27,9 @@ func relayToken(s *Session, r *request) error {
 	} else {
 		s.holdDrain(nextStepWithin)
 	}
+	if last && !answers && l.mechanism.repeatable && !s.shared.Backend.NoFollowers {
+		keepLogin(s, r)
+	}
 	switch {
 	case answers && !last:
 		return ending.Failf(ending.SASL, "a SASL token came with no handshake")
@@ -42,6 +46,22 @@ func relayToken(s *Session, r *request) error {
 		sendKeptWrites(s)
 	}
 	return nil
+}
+
+// keepLogin holds the token for as long as the connection lasts, or until the client logs in with another.
+// It is used only once this broker has answered a later request, which shows that it was accepted.
+func keepLogin(s *Session, r *request) {
+	l, req := &s.login, &kmsg.SASLAuthenticateRequest{}
+	switch {
+	case r.Key == relay.RawToken:
+		req.SASLAuthBytes = s.conn.FromClient().Rest()
+	case !s.decodeRequest(r, req):
+		l.replay, l.unique = nil, true
+		return
+	}
+	if !l.replay.Is(l.mechanism.name, req.SASLAuthBytes) {
+		l.replay, l.unique = upstream.NewReplay(l.mechanism.name, req.SASLAuthBytes), false
+	}
 }
 
 func finishTentativeLogin(s *Session, r *request) error {

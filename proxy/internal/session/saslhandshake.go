@@ -22,11 +22,13 @@ type mechanism struct {
 	// answerable is set if success can be faked without a secret, by sending accepted.
 	answerable bool
 	accepted   string
+	// repeatable is set if its token names no broker and no challenge, and so is good at any.
+	repeatable bool
 }
 
 var mechanisms = []mechanism{
-	{name: "PLAIN", tokens: 1, answerable: true},
-	{name: "OAUTHBEARER", tokens: 1, answerable: true},
+	{name: "PLAIN", tokens: 1, answerable: true, repeatable: true},
+	{name: "OAUTHBEARER", tokens: 1, answerable: true, repeatable: true},
 	{name: "AWS_MSK_IAM", tokens: 1, answerable: true, accepted: `{"version":"2020_10_22","request-id":"zoneproxy"}`},
 	{name: "SCRAM-SHA-256", tokens: 2},
 	{name: "SCRAM-SHA-512", tokens: 2},
@@ -40,6 +42,9 @@ func relayHandshake(s *Session, r *request) error {
 	l.started, l.raw, l.mechanism, l.tokensLeft = true, r.Version == 0, nil, 0
 	if i := slices.IndexFunc(mechanisms, func(m mechanism) bool { return m.name == req.Mechanism }); i >= 0 {
 		l.mechanism, l.tokensLeft = &mechanisms[i], mechanisms[i].tokens
+	}
+	if !s.shared.answersLogins() && (l.mechanism == nil || !l.mechanism.repeatable) {
+		l.replay, l.unique = nil, true
 	}
 	s.holdDrain(nextStepWithin)
 	switch {

@@ -82,7 +82,12 @@ func (s *Session) Serve(handshake func(*Origin) (socket.Conn, error)) {
 func (s *Session) Tick() { s.conn.Tick() }
 
 // Abort cuts the connection.
-func (s *Session) Abort() { s.conn.Abort(nil) }
+func (s *Session) Abort() {
+	s.conn.Abort(nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reads.cutSides()
+}
 
 // AtBrokerEndpoint reports whether a client is using a broker's endpoint, as opposed to the bootstrap address.
 func (s *Session) AtBrokerEndpoint() bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/zoneproxy/zoneproxy/internal/upstream"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/side"
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/producer"
 	"github.com/zoneproxy/zoneproxy/routing/topology"
@@ -28,7 +29,7 @@ type Config struct {
 	SendHomeAfter                                   time.Duration
 	ForbiddenKeys                                   []int16
 	AnswerSASL                                      bool
-	DecodedBytes, MaxClients                        int
+	DecodedBytes, MaxClients, MaxSides              int
 	HandshakeTimeout, StallTimeout                  time.Duration
 
 	Layout   endpoint.Layout
@@ -51,6 +52,7 @@ type Shared struct {
 	Config
 	Settings  atomic.Pointer[Settings]
 	Discovery upstream.Discovery
+	Sides     side.Group
 	// Used is when a client last had a broker dialled for it.
 	Used moment.Moment
 
@@ -64,6 +66,8 @@ type Shared struct {
 	rulesAsked moment.Moment
 	leaderless producer.Leaderless
 	loan       loan
+	// fetchVersion is the newest that any broker last offered.
+	fetchVersion atomic.Int32
 	// brokersWanted asks the next connection with records to carry a request for the brokers.
 	brokersWanted atomic.Bool
 	// renewalRefused is set once a broker has refused to renew a login that it had accepted.
@@ -77,6 +81,10 @@ func NewShared(ctx context.Context, cfg Config) *Shared {
 	sh.cluster.Store(&clusterKind{})
 	sh.Discovery.Dialer = upstream.NewDialer(cfg.Upstream, cfg.Pool, sh.topology)
 	sh.Discovery.OnQuestion, sh.Discovery.OnVersions = func() { sh.Counters.Count(stats.Refresh) }, sh.recognise
+	sh.Sides = side.Group{
+		Dialer: sh.Discovery.Dialer, Limit: cfg.MaxSides, StallTimeout: cfg.StallTimeout, Now: cfg.Now,
+		OnOpen: func() { sh.Counters.Count(stats.SideConnection) },
+	}
 	return sh
 }
 

@@ -49,6 +49,11 @@ func watch(s *Session, status relay.Status) error {
 	sendAway(s, who, status, now)
 	planStrayCheck(s, who, now)
 	watchBlindWrites(s, who, now)
+	if rt := s.reads.routed; rt != nil {
+		if err := rt.sides.Tick(); err != nil {
+			return err
+		}
+	}
 	return s.watchdog.check(sh, who, &s.reads, status, now)
 }
 

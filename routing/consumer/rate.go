@@ -1,0 +1,64 @@
+package consumer
+
+import "time"
+
+// A follower learns of records up to 500 ms late, which is a poor trade for a few bytes. So bytes
+// earn time away from the leader: a second for each SteerAbove of them.
+const (
+	// busyAfter is how much a quiet connection must have earned ahead to count as busy.
+	busyAfter = 4 * time.Second
+	// longestStay is the most that can be earned ahead.
+	longestStay = 2 * time.Minute
+	// shortStay lets a backlog show how large it is.
+	shortStay = 3 * time.Second
+	// unknownStay is for a client that another replica has hinted. A longer one would be taken for a lease.
+	unknownStay = bounceWindow - 5*time.Second
+	// arrivesWithin is how long a hinted client may take to reach its follower.
+	arrivesWithin = 10 * time.Second
+)
+
+// rate tells a busy connection from a quiet one.
+type rate struct {
+	// until is when what was earned runs out.
+	until time.Time
+	busy  bool
+}
+
+func (r *rate) add(bytes, steerAbove int, now time.Time) {
+	if bytes == 0 || steerAbove == 0 {
+		return
+	}
+	left := max(r.until.Sub(now), 0)
+	ahead := min(left+time.Duration(bytes)*time.Second/time.Duration(steerAbove), longestStay)
+	r.until, r.busy = now.Add(ahead), r.busy && left > 0 || ahead >= busyAfter
+}
+
+// grant makes the connection busy for at least this long.
+func (r *rate) grant(stay time.Duration, now time.Time) {
+	r.until, r.busy = now.Add(max(r.until.Sub(now), stay)), true
+}
+
+// handOver follows a hint. If the leader's connection stayed busy, it would undo the follower's return.
+func (r *rate) handOver(a *Activity, now time.Time) {
+	left := r.until.Sub(now)
+	if !a.hinted.Within(arrivesWithin, now) || int64(left) > a.earned.Load() {
+		a.earned.Store(int64(left))
+	}
+	a.hinted.Set(now)
+	r.until = now.Add(min(left, shortStay))
+}
+
+// arrive takes a partition that joins the fetch at a broker in the client's zone.
+func (r *rate) arrive(a *Activity, afresh bool, now time.Time) {
+	if a.hinted.Within(arrivesWithin, now) {
+		r.grant(max(time.Duration(a.earned.Load()), shortStay), now)
+	} else if afresh {
+		r.grant(unknownStay, now)
+	}
+}
+
+// isBusy reports whether the connection's bytes are worth moving. A client that names its own rack has asked for that.
+func (c *Consumer) isBusy(now time.Time) bool {
+	s := &c.situation
+	return s.SteerAbove == 0 || c.rate.busy && now.Before(c.rate.until) || s.Rack == s.Zone && c.mayHint()
+}

@@ -1,0 +1,54 @@
+package consumer
+
+import "time"
+
+// Survey asks a leader where some partitions end, before reads of them begin. That shows a
+// backlog before any of it has crossed zones, and gives the least end that the client may be shown.
+type Survey struct {
+	// Partitions lists them by topic.
+	Partitions map[string][]int32
+
+	c      *Consumer
+	topics map[string]*FetchedTopic
+	// afresh holds every read that is surveyed.
+	afresh map[*fetchedPartition]bool
+}
+
+// ToSurvey gives the survey that the last Plan called for.
+func (c *Consumer) ToSurvey(now time.Time) *Survey {
+	s := &Survey{c: c, topics: map[string]*FetchedTopic{}, afresh: map[*fetchedPartition]bool{}}
+	s.Partitions = byTopic(c.surveyed, s.topics, func(read start) bool {
+		if !c.target(read.described(), read.fetchedPartition, now).Live {
+			return false
+		}
+		s.afresh[read.fetchedPartition] = read.afresh
+		return true
+	})
+	c.surveyed = nil
+	return s
+}
+
+// Learn takes one partition's end, at the isolation level of the request.
+func (s *Survey) Learn(topic string, index int32, end int64, now time.Time) {
+	t := s.topics[topic]
+	if t == nil || t.partitions[index] == nil {
+		return
+	}
+	c, state := s.c, t.partitions[index]
+	if s.afresh[state] && state.offset < end {
+		c.rate.grant(shortStay, now)
+	}
+	state.end.floor = end
+	state.route.hearEnd(end, c.request.Committed)
+	c.router.reconsider()
+}
+
+// Withholds is Consumer.Reads again, for the same request, now that the survey is over.
+func (s *Survey) Withholds(t *FetchedTopic, index int32, now time.Time) bool {
+	state := s.c.track(t, index)
+	if _, surveyed := s.afresh[state]; !surveyed || !s.c.managed {
+		return false
+	}
+	state.withheld = s.c.mustWithhold(state, now)
+	return state.withheld
+}
