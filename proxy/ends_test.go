@@ -41,7 +41,9 @@ func TestFreshReplicaShowsNoFalseEndAtAFollower(t *testing.T) {
 		asked := brokers.seen(kmsg.ListOffsets)
 		equal(t, "questions", len(asked), 1)
 		equal(t, "replica id", asked[0].req.(*kmsg.ListOffsetsRequest).ReplicaID, -2)
-		equal(t, "the leader's watermark", f.consumer(0).fetch(fetch(version)).HighWatermark, 5)
+		leader := f.consumer(0)
+		equal(t, "the end that comes with a hint", leader.fetch(fetch(version)).HighWatermark, 8)
+		equal(t, "the leader's watermark", leader.fetch(fetch(version)).HighWatermark, 5)
 		equal(t, "an unproven library's", f.broker(1).fetch(fetch(version)).HighWatermark, 5)
 	}
 }
@@ -52,7 +54,7 @@ func TestHintIsRenewedWithNoRecords(t *testing.T) {
 	brokers.on(lagging)
 	c, req := f.consumer(0), fetch(16)
 	equal(t, "first hint", c.fetch(req).PreferredReadReplica, 1)
-	req.Topics[0].Partitions[0].FetchOffset = 6
+	req.Topics[0].Partitions[0].FetchOffset = 7
 	got := c.fetch(req)
 	equal(t, "error", got.ErrorCode, 0)
 	equal(t, "second hint", got.PreferredReadReplica, 1)

@@ -115,7 +115,7 @@ func TestBadResponseEndsThatConnectionAlone(t *testing.T) {
 func TestStallEndsThatConnectionAlone(t *testing.T) {
 	t.Parallel()
 	write := requestFrame(1, "app", produce(1, noise(1, 1<<20)))
-	response := responseFrame(1, fetched(4, noise(1, 1<<20)))
+	response := responseFrame(1, fetched(unwalkedFetch, noise(1, 1<<20)))
 	for name, test := range map[string]struct {
 		client func(*client)
 		broker func(*scripted, *call)
@@ -124,11 +124,11 @@ func TestStallEndsThatConnectionAlone(t *testing.T) {
 		"frame declared and never sent": {func(c *client) { c.write(declared(100)) }, nil, "the client sent part of a frame"},
 		"write that stops half-way":     {func(c *client) { c.write(write[:len(write)/2]) }, nil, "the client sent part of a frame"},
 		"client that never reads": {
-			func(c *client) { c.write(bytes.Repeat(requestFrame(1, c.id, fetch(4)), 256)) },
+			func(c *client) { c.write(bytes.Repeat(requestFrame(1, c.id, fetch(unwalkedFetch)), 256)) },
 			func(_ *scripted, c *call) { _, _ = c.Write(response) }, "the client has read nothing",
 		},
 		"response that stops half-way": {
-			func(c *client) { c.send(fetch(4)) },
+			func(c *client) { c.send(fetch(unwalkedFetch)) },
 			func(_ *scripted, c *call) { _, _ = c.Write(response[:len(response)/2]) }, "the broker sent part of a frame",
 		},
 		"broker that never reads": {

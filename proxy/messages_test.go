@@ -11,7 +11,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const topicName = "orders"
+const (
+	topicName = "orders"
+	// unwalkedFetch is a version that the proxy passes on unread.
+	unwalkedFetch = 3
+)
 
 var topicID = [16]byte{15: 1}
 

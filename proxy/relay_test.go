@@ -280,7 +280,7 @@ func TestSlowClientHoldsTheBrokerBack(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{16 << 10, 1 << 20} {
 		brokers, f := setup(t, limited(proxy.Limits{InFlight: floodBytes}))
-		response, heldBack := responseFrame(1, fetched(4, noise(1, size))), make(chan int)
+		response, heldBack := responseFrame(1, fetched(unwalkedFetch, noise(1, size))), make(chan int)
 		requests := floodBytes / size
 		var seen atomic.Int64
 		brokers.on(func(c *call) bool {
@@ -292,7 +292,7 @@ func TestSlowClientHoldsTheBrokerBack(t *testing.T) {
 			return true
 		})
 		c := f.broker(0)
-		c.write(bytes.Repeat(requestFrame(1, c.id, fetch(4)), requests))
+		c.write(bytes.Repeat(requestFrame(1, c.id, fetch(unwalkedFetch)), requests))
 		for range <-heldBack {
 			if !bytes.Equal(c.readFrame(), response) {
 				t.Fatal("a response came back changed")

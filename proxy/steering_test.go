@@ -17,15 +17,16 @@ func TestRefreshGoesJustAheadOfAFetchAndIsSwallowed(t *testing.T) {
 	t.Parallel()
 	for version := int16(11); version <= fetch(0).MaxVersion(); version++ {
 		brokers, f := setup(t, inZone("az3"))
+		brokers.on(lagging)
 		c, req := f.consumer(0), fetch(version)
-		for i, sent := range c.send(req, req, req) {
-			got := c.receive(sent).(*kmsg.FetchResponse).Topics[0].Partitions[0]
-			equal(t, "records", string(got.RecordBatches), "records")
+		for i := range 2 {
+			got := c.fetch(req)
 			// A client that is back at once gets its records with no hint.
-			equal(t, "hint", got.PreferredReadReplica, []int32{2, -1, -1}[i])
+			equal(t, "hint", got.PreferredReadReplica, []int32{2, -1}[i])
+			equal(t, "records", string(got.RecordBatches), []string{"", "records"}[i])
 		}
 		calls := brokers.matching(func(c *call) bool { return c.clientID == "app" })
-		equalLists(t, "requests", keysOf(calls), kmsg.ApiVersions, kmsg.Metadata, kmsg.Fetch, kmsg.Fetch, kmsg.Fetch)
+		equalLists(t, "requests", keysOf(calls), kmsg.ApiVersions, kmsg.Metadata, kmsg.ListOffsets, kmsg.Fetch, kmsg.Fetch)
 		refresh := calls[1].req.(*kmsg.MetadataRequest)
 		equal(t, "creates topics", refresh.AllowAutoTopicCreation, false)
 		equal(t, "asks for the fetched topic alone", len(refresh.Topics) == 1 &&
@@ -93,11 +94,10 @@ func TestHintNamesOnlyABrokerThatTheClientCanFind(t *testing.T) {
 	t.Parallel()
 	for library, hint := range map[software]int32{{"kgo", "v1.21.0"}: -1, {"kgo", "v1.22.5"}: 1, {"apache-kafka-java", "4.0.0"}: 1, {"other", "1"}: -1} {
 		brokers := newScripted(t, scriptedOptions{ids: []int32{0}})
-		// A backlog is hinted at once, whatever the library.
-		brokers.on(answering(kmsg.Fetch.Int16(), fetched(16, noise(1, 1<<20))))
 		c := brokers.front(inZone("az2"), viaHint).broker(0).as(library)
 		c.brokers()
 		brokers.add(1)
+		c.fetch(fetch(16))
 		equal(t, library[0]+library[1], c.fetch(fetch(16)).PreferredReadReplica, hint)
 		if hint < 0 {
 			c.brokers()

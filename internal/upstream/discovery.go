@@ -27,7 +27,7 @@ var ErrNeedsLogin = errors.New("the brokers ask for SASL, and the proxy holds no
 // Discovery lists the brokers, on a connection of its own, when no client's Metadata has done so.
 type Discovery struct {
 	Dialer *Dialer
-	// OnQuestion is called for each Metadata request, and OnVersions with the APIs of a broker that answered one.
+	// OnQuestion is called for each Metadata request, and OnVersions with the APIs of the broker that was asked, if it gave them.
 	OnQuestion func()
 	OnVersions func([]kmsg.ApiVersionsResponseApiKey)
 	// NeedsLogin is set while brokers are known to refuse the proxy's own connections.
@@ -87,9 +87,9 @@ func (d *Discovery) ask(ctx context.Context, broker *Conn, view *topology.View, 
 	defer cancel()
 	d.OnQuestion()
 	resp, err := broker.request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}, clientID)
+	d.OnVersions(broker.versions)
 	if metadata, ok := resp.(*kmsg.MetadataResponse); ok {
 		now := d.Dialer.cfg.Now()
-		d.OnVersions(broker.versions)
 		Learn(view, broker.address, metadata, now)
 		d.Reached.Set(now)
 	}

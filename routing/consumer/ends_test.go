@@ -71,7 +71,7 @@ func TestEndIsAskedForOnlyWhenAReadBegins(t *testing.T) {
 			t.Errorf("after a pause of %d s, asked is not %t", pause, want)
 		}
 	}
-	leader := r.dial(t, proven, 1)
+	leader := r.dial(t, proven, 1, func(s *Situation) { s.Zone = "a" })
 	if leader.asksEnd(leader.request(false)) {
 		t.Error("the leader is asked")
 	}

@@ -74,8 +74,9 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 	begins := offset < state.offset || !continued && now.Sub(state.end.asked) >= askEndEvery
 	afresh := offset < state.offset || !continued && now.Sub(state.named) > longRest
 	state.session, state.offset, state.named = c.session, offset, now
-	if c.managed && !continued && c.situation.Broker.Rack == c.situation.Zone {
-		c.rate.arrive(c.situation.Activity, afresh, now)
+	if c.managed && (!continued || state.returns.sent) && c.situation.Broker.Rack == c.situation.Zone {
+		c.rate.arrive(c.situation.Activity, afresh, state.returns.sent, now)
+		state.returns.sent = false
 	}
 	if c.managed && state.hint.progressed(offset) {
 		c.renew(state, now)
@@ -192,7 +193,7 @@ func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {
 			}
 		}
 		switch {
-		case inSession && (t.inDoubt(now) || c.situation.View.ClaimRefresh(t.shared, c.situation.Broker.ID, every, now)):
+		case inSession && (c.situation.View.ClaimRefresh(t.shared, c.situation.Broker.ID, every, now) || t.inDoubt(now)):
 			t.asked, t.undescribed = now, false
 			plan.Refresh = append(plan.Refresh, key)
 		case !inSession && now.Sub(t.used) > forgetTopicAfter:

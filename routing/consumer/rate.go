@@ -49,11 +49,14 @@ func (r *rate) handOver(a *Activity, now time.Time) {
 }
 
 // arrive takes a partition that joins the fetch at a broker in the client's zone.
-func (r *rate) arrive(a *Activity, afresh bool, now time.Time) {
-	if a.hinted.Within(arrivesWithin, now) {
+func (r *rate) arrive(a *Activity, afresh, wasReturned bool, now time.Time) {
+	switch {
+	case a.hinted.Within(arrivesWithin, now):
 		r.grant(max(time.Duration(a.earned.Load()), shortStay), now)
-	} else if afresh {
+	case afresh:
 		r.grant(unknownStay, now)
+	case wasReturned:
+		r.grant(shortStay, now)
 	}
 }
 

@@ -23,6 +23,8 @@ type returnState struct {
 	// inARow counts the returns from offset.
 	inARow uint8
 	offset int64
+	// sent is set from a return until the client next names the partition here.
+	sent bool
 	// gaveUp is when they were found futile.
 	gaveUp time.Time
 }
@@ -40,7 +42,7 @@ func (r *returnState) note(offset int64, returned bool, now time.Time) {
 		r.gaveUp, r.inARow = now, 0
 	}
 	if returned {
-		r.inARow = min(r.inARow+1, futileReturns)
+		r.inARow, r.sent = min(r.inARow+1, futileReturns), true
 	}
 }
 

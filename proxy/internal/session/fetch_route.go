@@ -140,7 +140,7 @@ func (rt *routed) fail(poll *consumer.Poll, err error) {
 	s.mu.Unlock()
 	if trouble != consumer.Dropped && s.shared.ctx.Err() == nil {
 		s.shared.Counters.Count(stats.SideFailure)
-		s.shared.Log.Warn("a side connection failed, so its partitions are read from their leader", zap.Stringer("client", s.origin.Source),
+		s.shared.Log.Warn("a side connection is of no use, so its partitions are read from their leader", zap.Stringer("client", s.origin.Source),
 			zap.String("client_id", clip(rt.request.who.id)), zap.String("broker", poll.Broker.Address()), zap.String("error", ending.RefusedByTLS(err).Error()))
 	}
 }
