@@ -33,7 +33,7 @@ func atMost(measure string, value, bound float64, unit string) goal {
 }
 
 func (r *results) goals() []goal {
-	return slices.Concat(r.cpuGoals(), r.latencyGoals(), r.scalingGoals())
+	return slices.Concat(r.cpuGoals(), r.routedGoals(), r.latencyGoals(), r.scalingGoals())
 }
 
 func (r *results) cpuGoals() []goal {
@@ -46,6 +46,20 @@ func (r *results) cpuGoals() []goal {
 		atMost("CPU per request against HAProxy, worst row", slices.Max(haproxyRatios), 1.6, "x"),
 		atLeast("TLS requests per CPU-second against tuned kafka-proxy, mean", geometricMean(tlsRatios), 1.5, "x"),
 		atLeast("TLS requests per CPU-second against tuned kafka-proxy, worst row", slices.Min(tlsRatios), 1, "x"),
+	}
+}
+
+func (r *results) routedGoals() []goal {
+	worst := func(group string) float64 {
+		var ratios []float64
+		for _, row := range rowsIn(group) {
+			ratios = append(ratios, r.figure(row.name, zoneproxy, sample.cpuMicros).median/r.figure(row.hinted, zoneproxy, sample.cpuMicros).median)
+		}
+		return slices.Max(ratios)
+	}
+	return []goal{
+		atMost("CPU of a routed fetch against a hinted one, one source, worst row", worst(groupRouted), 1.25, "x"),
+		atMost("CPU of a routed fetch against a hinted one, two sources, worst row", worst(groupRouted2), 1.5, "x"),
 	}
 }
 

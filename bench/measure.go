@@ -32,6 +32,9 @@ type runner struct {
 
 func applies(r row, t target.Target) bool {
 	switch {
+	case r.followers > 0:
+		// The baseline may be a release that does not route.
+		return t.Name == zoneproxy
 	case r.zoneproxyOnly():
 		return t.Steers
 	case r.group == groupIdle:
@@ -73,7 +76,7 @@ func (b *runner) run(ctx context.Context, rows []row, targets []target.Target, t
 
 // sample starts a new proxy process and new mock brokers.
 func (b *runner) sample(ctx context.Context, r row, t target.Target) (s sample, err error) {
-	shape := mock.Config{Topics: max(r.topics, 1), Partitions: partitionsPerTopic, AutoMQ: r.autoMQ}
+	shape := mock.Config{Topics: max(r.topics, 1), Partitions: max(partitionsPerTopic, r.Partitions*r.followers), AutoMQ: r.autoMQ, Followers: r.followers}
 	setup := target.Setup{Zone: mock.Rack(load.LocalBroker), Blocks: r.blocks, AutoMQ: r.autoMQ, CPU: b.proxyCPU, Dir: b.dir}
 	shape.Batch = frame.Batch(max(r.batchBytes, 100))
 	if r.tls {
@@ -95,7 +98,7 @@ func (b *runner) sample(ctx context.Context, r row, t target.Target) (s sample, 
 	if err != nil {
 		return s, err
 	}
-	if t.Steers && !r.autoMQ {
+	if t.Steers && !r.autoMQ && r.followers == 0 {
 		if err := client.AwaitHint(); err != nil {
 			return s, err
 		}

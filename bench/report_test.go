@@ -43,7 +43,7 @@ func TestReport(t *testing.T) {
 		"| fetch-1MiB-4x1 | 20.0 ±25% | 16.0 | 50.0 | 90.0 |",
 		"| produce-200B-1x1 p99 | 10.0 | 10.0 ±50% | 6.00 | 40.0 | 80.0 |",
 		"| produce-200B-1x1 | 100 ±25% | 80.0 | 250 | 450 |",
-		"13 of the 19 targets were not measured",
+		"15 of the 21 targets were not measured",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the report lacks %q:\n%s", want, got)

@@ -21,6 +21,8 @@ const (
 	groupLatency  = "latency"
 	groupUntuned  = "untuned"
 	groupAutoMQ   = "automq"
+	groupRouted   = "routed"
+	groupRouted2  = "routed2"
 	groupChurn    = "churn"
 	groupRules    = "rules"
 	groupMetadata = "metadata"
@@ -36,6 +38,9 @@ type row struct {
 	topics      int
 	blocks      int
 	tls, autoMQ bool
+	// followers counts the sources of a routed row, and hinted names the row that moves the same records by hints.
+	followers int32
+	hinted    string
 }
 
 const partitionsPerTopic = 100
@@ -48,7 +53,7 @@ func (r row) recordBytes() int {
 	switch {
 	case r.Kind == load.Produce:
 		return r.batchBytes
-	case r.Kind == load.Fetch && r.group != groupIdle:
+	case r.Kind == load.Fetch, r.Kind == load.Routed:
 		return r.batchBytes * int(r.Partitions)
 	}
 	return 0
@@ -75,6 +80,12 @@ func (r row) in(group string) row {
 	return r
 }
 
+// routed gives a fetch row's variant in which the proxy reads from so many followers.
+func (r row) routed(group string, followers int32) row {
+	r.name, r.group, r.hinted, r.Kind, r.followers = group+"-"+r.name, group, r.name, load.Routed, followers
+	return r
+}
+
 func churn(name, group string, blocks int, tls bool) row {
 	return row{
 		name: name, group: group, batchBytes: 200, blocks: blocks, tls: tls,
@@ -91,7 +102,7 @@ func metadata(partitions int) row {
 
 func idle(connections int) row {
 	r := fetch(groupIdle, "", 1, kib, connections)
-	r.name = fmt.Sprint("idle-", connections)
+	r.name, r.Kind = fmt.Sprint("idle-", connections), load.Idle
 	return r
 }
 
@@ -108,6 +119,11 @@ func allRows() []row {
 	rows := slices.Clone(plain)
 	for _, r := range plain {
 		rows = append(rows, r.in(groupTLS))
+	}
+	for _, r := range slices.Clone(rows) {
+		if r.Kind == load.Fetch {
+			rows = append(rows, r.routed(groupRouted, 1), r.routed(groupRouted2, 2))
+		}
 	}
 	return append(rows,
 		fetch(groupLatency, "1KiB", 1, kib, 1),

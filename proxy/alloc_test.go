@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,15 +16,16 @@ import (
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 )
 
-// repeats answers all requests with this key alike, and allocates only for others.
-func (s *scripted) repeats(key kmsg.Key, response []byte) {
+// repeats answers all of a connection's requests with this key alike, and allocates only for others.
+func (s *scripted) repeats(key kmsg.Key, respond func(*call) []byte, otherwise func(*call) bool) {
 	s.on(func(c *call) bool {
 		if c.key != key {
-			return false
+			return otherwise(c)
 		}
-		space := make([]byte, 2<<20)
+		space, response := make([]byte, 2<<20), slices.Clone(respond(c))
 		for frame := c.frame; ; {
 			if kmsg.Key(binary.BigEndian.Uint16(frame[4:])) == key {
+				copy(response[4:8], frame[8:12]) // the correlation id
 				_, _ = c.Write(response)
 			} else {
 				s.answer(c.parse(frame))
@@ -39,15 +41,22 @@ func (s *scripted) repeats(key kmsg.Key, response []byte) {
 
 func wantNoAllocation(t *testing.T, brokers *scripted, c *client, req kmsg.Request, resp kmsg.Response) {
 	request, response := requestFrame(1, c.id, req), responseFrame(1, resp)
-	brokers.repeats(kmsg.Key(req.Key()), response)
-	got := make([]byte, len(response))
+	brokers.repeats(kmsg.Key(req.Key()), func(*call) []byte { return response }, func(*call) bool { return false })
+	wantNoAllocationFor(t, c, request)
+}
+
+func wantNoAllocationFor(t *testing.T, c *client, request []byte) {
+	got := make([]byte, 4<<20)
 	// Each run is long enough to take in what is done for only some requests.
 	run := func() {
 		for range 16 {
 			if _, err := c.Write(request); err != nil {
 				t.Fatal(err)
 			}
-			if _, err := io.ReadFull(c, got); err != nil {
+			if _, err := io.ReadFull(c, got[:4]); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := io.ReadFull(c, got[:binary.BigEndian.Uint32(got)]); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -92,6 +101,27 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 				req := fetch(version)
 				req.Rack = "az3"
 				run(req, fetched(version, noise(1, size)))
+			}
+		}
+	}
+}
+
+func TestRoutedReadsAllocateNothing(t *testing.T) {
+	for name, partitions := range map[string][]int32{"one source": {0, 3}, "two sources": {0, 1, 3}} {
+		for _, size := range []int{200, 1 << 20} {
+			for _, version := range []int16{4, 10, 17} {
+				t.Run(fmt.Sprintf("%s/v%d of %d", name, version, size), func(t *testing.T) {
+					l, f := routedSetup(t, 1)
+					l.change(func() { l.padding = size })
+					l.repeats(kmsg.Fetch, func(c *call) []byte {
+						resp, _ := l.poll(c.node, c.req.(*kmsg.FetchRequest))
+						resp.Version = c.req.GetVersion()
+						return responseFrame(0, resp)
+					}, l.handle)
+					r := f.broker(leader).reading(version, partitions...)
+					wantNoAllocationFor(t, r.client, requestFrame(1, r.id, r.request()))
+					equal(t, "fetches at the leader", len(l.fetchesAt(leader)), 0)
+				})
 			}
 		}
 	}

@@ -22,9 +22,11 @@ const (
 const noHint = -1
 
 // apiVersionsCall gives the name of the client whose requests these imitate, as a proxy hints only libraries that it knows.
-func apiVersionsCall() *call {
+func apiVersionsCall() *call { return greeting("apache-kafka-java") }
+
+func greeting(library string) *call {
 	req := kmsg.NewPtrApiVersionsRequest()
-	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = apiVersionsVersion, "apache-kafka-java", "4.0.0"
+	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = apiVersionsVersion, library, "4.0.0"
 	return newCall(req, func(resp *kmsg.ApiVersionsResponse) error { return kerr.ErrorForCode(resp.ErrorCode) })
 }
 
@@ -67,8 +69,7 @@ func (c *Client) produceCall(partition int32) *call {
 	})
 }
 
-// fetchCall reads count partitions from first on, and shows each hint to onHint.
-func (c *Client) fetchCall(first, count int32, onHint func(node int32) error) *call {
+func (c *Client) fetchRequest(first, count int32) kmsg.Request {
 	req := kmsg.NewPtrFetchRequest()
 	req.Version, req.MaxWaitMillis, req.MinBytes, req.MaxBytes = fetchVersion, 500, 1, 50<<20
 	req.Topics = []kmsg.FetchRequestTopic{{TopicID: c.topic.TopicID}}
@@ -77,7 +78,34 @@ func (c *Client) fetchCall(first, count int32, onHint func(node int32) error) *c
 		p.Partition, p.CurrentLeaderEpoch, p.PartitionMaxBytes = first+i, 0, int32(len(c.cfg.Cluster.Batch))
 		req.Topics[0].Partitions = append(req.Topics[0].Partitions, p)
 	}
-	return newCall(req, func(resp *kmsg.FetchResponse) error {
+	return req
+}
+
+// routedCall reads so many partitions from each follower, and wants one follower's records in each response.
+func (c *Client) routedCall(each int32) *call {
+	count := each * c.cfg.Cluster.Followers
+	return newCall(c.fetchRequest(0, count), func(resp *kmsg.FetchResponse) error {
+		seen, batches := map[int32]bool{}, int32(0)
+		for _, topic := range resp.Topics {
+			for _, p := range topic.Partitions {
+				if seen[p.Partition] = p.ErrorCode == 0 && p.PreferredReadReplica == noHint; !seen[p.Partition] {
+					return fmt.Errorf("partition %d has error code %d or a hint", p.Partition, p.ErrorCode)
+				}
+				if bytes.Equal(p.RecordBatches, c.cfg.Cluster.Batch) {
+					batches++
+				}
+			}
+		}
+		if len(seen) != int(count) || batches != each {
+			return fmt.Errorf("%d partitions and %d batches, not %d and %d", len(seen), batches, count, each)
+		}
+		return nil
+	})
+}
+
+// fetchCall reads count partitions from first on, and shows each hint to onHint.
+func (c *Client) fetchCall(first, count int32, onHint func(node int32) error) *call {
+	return newCall(c.fetchRequest(first, count), func(resp *kmsg.FetchResponse) error {
 		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != int(count) {
 			return fmt.Errorf("not about the partitions read (error code %d)", resp.ErrorCode)
 		}

@@ -18,8 +18,8 @@ type call struct {
 	req   kmsg.Request
 	frame []byte
 	check func(kmsg.Response) error
-	// passed is the last response that check accepted, after its correlation id.
-	passed []byte
+	// passed are the last responses that check accepted, after their correlation ids. Two sources answer in turn.
+	passed [2][]byte
 }
 
 func newCall[R kmsg.Response](req kmsg.Request, check func(R) error) *call {
@@ -32,7 +32,7 @@ func newCall[R kmsg.Response](req kmsg.Request, check func(R) error) *call {
 
 // verify covers every byte, yet decodes only a response that it has not seen.
 func (c *call) verify(response []byte) error {
-	if bytes.Equal(response[frame.ResponseRest:], c.passed) {
+	if body := response[frame.ResponseRest:]; bytes.Equal(body, c.passed[0]) || bytes.Equal(body, c.passed[1]) {
 		return nil
 	}
 	response = bytes.Clone(response)
@@ -43,7 +43,7 @@ func (c *call) verify(response []byte) error {
 	if err := c.check(resp); err != nil {
 		return fmt.Errorf("%s response: %w", kmsg.NameForKey(c.req.Key()), err)
 	}
-	c.passed = response[frame.ResponseRest:]
+	c.passed = [2][]byte{response[frame.ResponseRest:], c.passed[0]}
 	return nil
 }
 

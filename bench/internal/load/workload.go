@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/zoneproxy/zoneproxy/bench/internal/mock"
 )
 
 // Kind is what a workload's connections do.
@@ -19,6 +21,10 @@ const (
 	// Fetch reads from the broker in the client's zone, which follows the first
 	// partition read and two in three of the rest.
 	Fetch
+	// Idle is Fetch for connections that then rest, and so may be returned to their leader.
+	Idle
+	// Routed reads from a leader in another zone, as a library that is not hinted.
+	Routed
 	// Metadata asks for all topics.
 	Metadata
 	// Churn makes a connection for each Produce, and counts connections.
@@ -33,7 +39,7 @@ type Workload struct {
 	Kind        Kind
 	Connections int
 	InFlight    int
-	// Partitions counts those in each Fetch.
+	// Partitions counts those with records in each Fetch response.
 	Partitions int32
 }
 
@@ -85,6 +91,10 @@ func (c *Client) newWorker(w Workload, index int32) *worker {
 		k.call = c.fetchCall(remotePartition, w.Partitions, func(node int32) error {
 			return fmt.Errorf("the client is sent out of its zone, to broker %d", node)
 		})
+	case Idle:
+		k.call = c.fetchCall(remotePartition, w.Partitions, func(int32) error { return nil })
+	case Routed:
+		k.addr, k.hello, k.call = c.brokers[mock.RoutedLeader], greeting("unknown"), c.routedCall(w.Partitions)
 	case Metadata:
 		k.call = c.metadataCall()
 	}

@@ -1,6 +1,7 @@
 package mock
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -18,6 +19,7 @@ func served() []kmsg.ApiVersionsResponseApiKey {
 	return []kmsg.ApiVersionsResponseApiKey{
 		{ApiKey: kmsg.Produce.Int16(), MinVersion: 3, MaxVersion: 12},
 		{ApiKey: kmsg.Fetch.Int16(), MinVersion: 13, MaxVersion: 17},
+		{ApiKey: kmsg.ListOffsets.Int16(), MinVersion: 1, MaxVersion: 10},
 		{ApiKey: kmsg.Metadata.Int16(), MinVersion: 1, MaxVersion: 13},
 		{ApiKey: kmsg.ApiVersions.Int16(), MinVersion: 0, MaxVersion: 4},
 	}
@@ -48,7 +50,12 @@ func (c *Cluster) answer(node int32, request []byte) (kmsg.Response, error) {
 	case *kmsg.ProduceRequest:
 		return c.produce(node, clientID, req)
 	case *kmsg.FetchRequest:
+		if c.cfg.Followers > 0 && node == RoutedLeader {
+			return nil, errors.New("a Fetch that was to be routed has reached the leader")
+		}
 		return c.fetch(clientID, req)
+	case *kmsg.ListOffsetsRequest:
+		return listEnds(req), nil
 	default:
 		resp := kmsg.NewPtrApiVersionsResponse()
 		resp.Version, resp.ApiKeys = version, served()
@@ -58,10 +65,20 @@ func (c *Cluster) answer(node int32, request []byte) (kmsg.Response, error) {
 
 // replicas lists a partition's brokers, the leader first.
 func (c *Cluster) replicas(partition int32) []int32 {
-	if c.cfg.AutoMQ {
+	switch {
+	case c.cfg.AutoMQ:
 		return []int32{0}
+	case c.cfg.Followers > 0:
+		return []int32{RoutedLeader, partition % c.cfg.Followers * 2}
 	}
 	return []int32{partition % Brokers, (partition + 1) % Brokers, (partition + 2) % Brokers}
+}
+
+func (c *Cluster) rack(node int32) string {
+	if c.cfg.Followers > 1 && node != RoutedLeader {
+		return Rack(0)
+	}
+	return Rack(node)
 }
 
 func (c *Cluster) has(id [16]byte, partition int32) bool {
@@ -82,7 +99,7 @@ func (c *Cluster) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	for node := range int32(Brokers) {
 		addr := c.listeners[node].Addr().(*net.TCPAddr)
 		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{
-			NodeID: node, Host: addr.IP.String(), Port: int32(addr.Port), Rack: new(Rack(node)),
+			NodeID: node, Host: addr.IP.String(), Port: int32(addr.Port), Rack: new(c.rack(node)),
 		})
 	}
 	if req.Topics == nil {
@@ -130,6 +147,19 @@ func (c *Cluster) produce(node int32, clientID *string, req *kmsg.ProduceRequest
 		resp.Topics = append(resp.Topics, topic)
 	}
 	return resp, c.checkTag(clientID)
+}
+
+// listEnds gives each partition its one batch.
+func listEnds(req *kmsg.ListOffsetsRequest) kmsg.Response {
+	resp := &kmsg.ListOffsetsResponse{Version: req.Version}
+	for _, asked := range req.Topics {
+		topic := kmsg.ListOffsetsResponseTopic{Topic: asked.Topic}
+		for _, p := range asked.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: 1})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
 }
 
 // fetch opens no session, like a broker whose session cache is full, and never

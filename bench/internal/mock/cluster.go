@@ -17,6 +17,9 @@ import (
 // Brokers counts the brokers. Their node ids start at 0.
 const Brokers = 3
 
+// RoutedLeader leads every partition of a cluster with Config.Followers.
+const RoutedLeader = 1
+
 // Rack gives a broker's zone.
 func Rack(node int32) string { return fmt.Sprintf("zone-%c", 'a'+node) }
 
@@ -37,7 +40,10 @@ type Config struct {
 	// AutoMQ shows broker 0 as the only replica of everything, as AutoMQ does to
 	// a client in its zone, and requires that zone in client.id.
 	AutoMQ bool
-	TLS    *tls.Config
+	// Followers, unless zero, makes RoutedLeader lead everything and refuse all fetches. It is 1 or 2: so many
+	// brokers are in the zone of broker 0, and follow the partitions in turn.
+	Followers int32
+	TLS       *tls.Config
 }
 
 // Cluster is three brokers on loopback.

@@ -72,28 +72,28 @@ func (rt *routed) serve(r *request, fetch wire.FetchRequest) (answered bool, err
 	rt.request, rt.rack, rt.deadline = r, fetch.Rack, began.Add(rt.router.MaxWait())
 	s.mu.Unlock()
 	rt.splitter.Load(from, fetch)
-	for !answered && err == nil && rt.openPolls() {
-		answered, err = rt.readNext()
+	for now := began; rt.openPolls(now); now = s.shared.Now() {
+		if answered, err = rt.readNext(); answered {
+			break
+		}
 	}
 	rt.splitter.Unload()
 	rt.request, rt.rack = nil, nil
 	s.conn.EndTurn(answered)
-	switch {
-	case answered:
-		from.DropRest()
-		if r.Number%latencySample == 0 {
-			s.shared.Counters.Time(stats.Fetch, s.shared.Now().Sub(began))
-		}
-	case err == nil:
+	if !answered {
 		// The client's own timeout has been running.
 		wire.SetMaxWait(from, fetch, max(fetch.MaxWait-s.shared.Now().Sub(began), 0))
+		return false, nil
 	}
-	return answered, err
+	if from.DropRest(); r.Number%latencySample == 0 {
+		s.shared.Counters.Time(stats.Fetch, s.shared.Now().Sub(began))
+	}
+	return true, err
 }
 
 // openPolls asks for the partitions that no open poll has. It reports false if none is routed any more.
-func (rt *routed) openPolls() bool {
-	s, who, now := rt.s, rt.request.who, rt.s.shared.Now()
+func (rt *routed) openPolls(now time.Time) bool {
+	s, who := rt.s, rt.request.who
 	s.mu.Lock()
 	opened, alone, stillRouted := rt.router.Split(now)
 	s.mu.Unlock()

@@ -19,7 +19,8 @@ import (
 
 var errThrottled = errors.New("the answer is throttled")
 
-// readNext reads the oldest answer that has come, and reports whether the client now has its response.
+// readNext reads the oldest answer that has come, and reports whether the client now has its response,
+// or with an error a part of it.
 func (rt *routed) readNext() (answered bool, err error) {
 	conn := rt.sides.Next(func(slot int) bool { return rt.router.Poll(slot).Dormant() })
 	poll := rt.router.Poll(conn.Slot)
