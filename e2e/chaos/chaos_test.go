@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/IBM/sarama"
+
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
 
@@ -39,7 +41,9 @@ func TestChaos(t *testing.T) {
 	}
 	// No groups: a member that loses its session may repeat records, with or without a proxy.
 	var consumers []consumer
-	for i, driver := range []harness.Consumer{harness.Java{}, harness.FranzGo{}, harness.Sarama{}, harness.Kcat{}} {
+	hinted := []harness.Consumer{harness.Java{}, harness.FranzGo{}, harness.Sarama{}, harness.Kcat{}}
+	routed := []harness.Consumer{harness.Sarama{Version: sarama.V2_1_0_0}, harness.Kcat{SystemLibrary: true}}
+	for i, driver := range append(hinted, routed...) {
 		client := w.client(harness.Zones()[(i+int(seed%3))%3])
 		consumers = append(consumers, consumer{harness.Consume(t, driver, client), client})
 	}

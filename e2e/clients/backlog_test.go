@@ -9,23 +9,19 @@ import (
 
 const backlogRecords = 48_000
 
-// testBacklog moves each library while it has large fetches in flight to every broker.
+// testBacklog starts each library far behind, and counts from its first byte.
 func (s site) testBacklog(t *testing.T) {
-	topic := s.CreateTopic(t, s.Spread(3)...)
+	topic := s.newTopic(t)
 	feed := s.FeedWith(t, topic, harness.FeedOptions{
-		Partitions: []int32{0, 1, 2}, Limit: backlogRecords, BatchSize: 300, Interval: 10 * time.Millisecond,
+		Partitions: evenly().Partitions, Limit: backlogRecords, BatchSize: 300, Interval: 10 * time.Millisecond,
 	})
 	feed.Wait(t)
 	for _, lib := range libraries() {
 		t.Run(lib.String(), func(t *testing.T) {
 			proxied := s.catchUp(t, lib, feed, s.member(s.proxy.Bootstrap(), topic), "through the proxy")
-			if !lib.unsteered {
-				return
-			}
 			direct := s.catchUp(t, lib, feed, s.member(s.Bootstrap(), topic), "directly")
-			if proxied.Total() > direct.Total()*11/10 {
-				t.Errorf("fetched %d bytes through the proxy, and only %d directly", proxied.Total(), direct.Total())
-			}
+			proxied.RequireLocal(t, zone)
+			proxied.RequireNoMoreThan(t, direct)
 		})
 	}
 }

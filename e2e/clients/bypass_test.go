@@ -11,7 +11,7 @@ func (s site) transactionsLeave(t *testing.T, lib library) {
 	proxy := harness.StartProxy(t, harness.ProxyOptions{
 		Flags: []string{"--upstream", s.Bootstrap(), "--shutdown-delay", "0s"}, Config: "mode: steer\n",
 	})
-	producer := harness.NewClient(proxy.Bootstrap(), zone, s.CreateTopic(t, s.Spread(3)...))
+	producer := harness.NewClient(proxy.Bootstrap(), zone, s.newTopic(t))
 	producer.TransactionalID = harness.NewName("transaction")
 	feed := harness.Produce(t, lib, producer, evenly())
 	feed.AwaitProgress(t, 30)

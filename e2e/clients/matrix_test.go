@@ -2,10 +2,12 @@
 package clients
 
 import (
-	"math"
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
@@ -22,25 +24,36 @@ type driver interface {
 
 type library struct {
 	driver
-	// unsteered libraries are not proven to follow hints, and are left on the leaders.
-	unsteered    bool
 	transactions bool
+	// readsOnly is set for a release whose producer is not driven.
+	readsOnly bool
 }
 
 func libraries() []library {
 	return []library{
 		{driver: harness.Java{}, transactions: true},
 		{driver: harness.Java{Version: "2.8.2"}, transactions: true},
+		{driver: harness.Java{Version: "2.1.1"}, transactions: true, readsOnly: true},
 		{driver: harness.Kcat{}},
-		{driver: harness.Kcat{SystemLibrary: true}, unsteered: true},
+		{driver: harness.Kcat{SystemLibrary: true}},
 		{driver: harness.ConfluentKafka{}, transactions: true},
 		{driver: harness.FranzGo{}, transactions: true},
 		{driver: harness.Sarama{}},
-		{driver: harness.KafkaJS{}, unsteered: true, transactions: true},
-		{driver: harness.KafkaGo{}, unsteered: true},
-		{driver: harness.KafkaPython{}, unsteered: true, transactions: true},
-		{driver: harness.Aiokafka{}, unsteered: true, transactions: true},
+		{driver: harness.Sarama{Version: sarama.V2_1_0_0}, transactions: true, readsOnly: true},
+		{driver: harness.KafkaJS{}, transactions: true},
+		{driver: harness.KafkaGo{}},
+		{driver: harness.KafkaPython{}, transactions: true},
+		{driver: harness.KafkaPython{OldVersion: "2.3.0"}, transactions: true, readsOnly: true},
+		{driver: harness.Aiokafka{}, transactions: true},
 	}
+}
+
+// producer is the library's own, or else one that compresses.
+func (lib library) producer() harness.Producer {
+	if lib.readsOnly {
+		return harness.FranzGo{Options: []kgo.Opt{kgo.ProducerBatchCompression(kgo.GzipCompression())}}
+	}
+	return lib.driver
 }
 
 // rackedAiokafka has a rack that names no zone, which is enough to make it read hints.
@@ -72,19 +85,23 @@ type site struct {
 	proxy *harness.Proxy
 }
 
-func TestKafka4(t *testing.T) { testMatrix(t, harness.KafkaVersion()) }
+func TestKafka4(t *testing.T) { testMatrix(t, harness.ClusterOptions{}) }
 
-func TestKafka3(t *testing.T) { testMatrix(t, "3.9.1") }
+func TestKafka3(t *testing.T) { testMatrix(t, harness.ClusterOptions{Version: "3.9.1"}) }
 
-func testMatrix(t *testing.T, version string) {
-	s := site{Cluster: harness.StartCluster(t, harness.ClusterOptions{Version: version})}
+func TestTwoBrokersInTheZone(t *testing.T) {
+	testMatrix(t, harness.ClusterOptions{NodeIDs: []int32{1, 2, 3, 4}})
+}
+
+func testMatrix(t *testing.T, options harness.ClusterOptions) {
+	s := site{Cluster: harness.StartCluster(t, options)}
 	s.proxy = s.StartProxy(t, "--override", "client-id="+forcedPrefix+"*,via=hint")
 	t.Run("backlog", s.testBacklog)
 	t.Run("steady", func(t *testing.T) {
 		for _, lib := range libraries() {
 			lib.inParallel(t, s.steady)
 		}
-		library{driver: rackedAiokafka{}, unsteered: true}.inParallel(t, s.steady)
+		library{driver: rackedAiokafka{}}.inParallel(t, s.steady)
 		library{driver: rackedAiokafka{forced: true}}.inParallel(t, s.steady)
 	})
 	t.Run("renewals", s.testRenewals)
@@ -92,6 +109,8 @@ func testMatrix(t *testing.T, version string) {
 		for _, lib := range libraries() {
 			if lib.transactions {
 				lib.inParallel(t, s.transactions)
+			}
+			if lib.transactions && !lib.readsOnly {
 				t.Run(lib.String()+" through a bypass", func(t *testing.T) {
 					t.Parallel()
 					s.transactionsLeave(t, lib)
@@ -114,39 +133,36 @@ func (s site) member(bootstrap, topic string) harness.Client {
 	return client
 }
 
+// newTopic has six partitions, so that with two brokers in the zone each leader's are followed by both.
+func (s site) newTopic(t *testing.T) string { return s.CreateTopic(t, s.Spread(6)...) }
+
 func evenly() harness.FeedOptions {
-	return harness.FeedOptions{Partitions: []int32{0, 1, 2}, BatchSize: 12, Interval: 400 * time.Millisecond}
+	return harness.FeedOptions{Partitions: []int32{0, 1, 2, 3, 4, 5}, BatchSize: 24, Interval: 400 * time.Millisecond}
 }
 
 // steady writes through the proxy, and reads the same records through it and directly.
 func (s site) steady(t *testing.T, lib library) {
-	topic := s.CreateTopic(t, s.Spread(3)...)
+	topic := s.newTopic(t)
 	producer := harness.NewClient(s.proxy.Bootstrap(), zone, topic)
 	options := evenly()
 	if _, isKcat := lib.driver.(harness.Kcat); isKcat {
 		// It cannot choose each record's partition.
 		options.Partitions, options.Key = nil, strconv.Itoa
 	}
-	feed := harness.Produce(t, lib, producer, options)
+	feed := harness.Produce(t, lib.producer(), producer, options)
 	proxied, direct := s.member(s.proxy.Bootstrap(), topic), s.member(s.Bootstrap(), topic)
 	proxiedReader, directReader := harness.Consume(t, lib, proxied), harness.Consume(t, lib, direct)
 	proxiedReader.AwaitProgress(t, 60)
 	directReader.AwaitProgress(t, 60)
 
 	meter := s.Meter(proxied.ID)
-	if !lib.unsteered {
-		meter.AwaitLocalReads(t, zone, harness.Patience)
-	}
+	meter.AwaitLocalReads(t, zone, harness.Patience)
 	before := s.Meter(direct.ID).Reads()
 	reads := meter.ReadsOver(t, window)
 	directReads := s.Meter(direct.ID).Reads().Minus(before)
 	t.Logf("local share: %.1f%% of %d bytes through the proxy, %.1f%% of %d directly",
 		100*reads.Share(zone), reads.Total(), 100*directReads.Share(zone), directReads.Total())
-	if !lib.unsteered {
-		reads.RequireLocal(t, zone)
-	} else if math.Abs(reads.Share(zone)-directReads.Share(zone)) > 0.15 {
-		t.Errorf("read %v through the proxy, want about the %v read directly", reads, directReads)
-	}
+	reads.RequireLocal(t, zone)
 
 	feed.Stop(t)
 	feed.Verify(t, proxiedReader)
@@ -157,19 +173,17 @@ func (s site) steady(t *testing.T, lib library) {
 
 // transactions checks that a read_committed consumer skips aborted records, from a follower too.
 func (s site) transactions(t *testing.T, lib library) {
-	topic := s.CreateTopic(t, s.Spread(3)...)
+	topic := s.newTopic(t)
 	producer := harness.NewClient(s.proxy.Bootstrap(), zone, topic)
 	producer.TransactionalID = harness.NewName("transaction")
 	options := evenly()
 	options.AbortEvery = 3
-	feed := harness.Produce(t, lib, producer, options)
+	feed := harness.Produce(t, lib.producer(), producer, options)
 	consumer := s.member(s.proxy.Bootstrap(), topic)
 	consumer.ReadCommitted = true
 	reader := harness.Consume(t, lib, consumer)
 	reader.AwaitProgress(t, 60)
-	if !lib.unsteered {
-		s.Meter(consumer.ID).RequireLocalReads(t, zone, 5*time.Second)
-	}
+	s.Meter(consumer.ID).RequireLocalReads(t, zone, 5*time.Second)
 	feed.Stop(t)
 	feed.Verify(t, reader)
 	s.Meter(producer.ID).RequireOnlyProxied(t)

@@ -22,7 +22,7 @@ func TestCoordinatorDies(t *testing.T) {
 	}
 	var pairs []pair
 	var all []*subject
-	for _, driver := range append(hinted(), left()...) {
+	for _, driver := range append(hinted(), []harness.Consumer{harness.KafkaJS{}, harness.KafkaPython{}}...) {
 		if _, isSarama := driver.(harness.Sarama); isSarama {
 			// It hands its caller the refused dial, with or without a proxy.
 			driver = harness.Sarama{OnGroupError: func(err error) { t.Log(err) }}

@@ -5,14 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
 
 const (
 	// recoveryLimit runs from the moment that the cluster knows of the fault.
-	recoveryLimit = 10 * time.Second
+	recoveryLimit, routedRecoveryLimit = 10 * time.Second, 3 * time.Second
 	// watchLimit is how long a client is watched before it is reported as stalled.
 	watchLimit = 45 * time.Second
 
@@ -26,8 +24,10 @@ func hinted() []harness.Consumer {
 	}
 }
 
-// left libraries read from the leaders, and meet the follower only as any client does.
-func left() []harness.Consumer { return []harness.Consumer{harness.KafkaJS{}, harness.KafkaPython{}} }
+// routed libraries stay with the leaders, and the proxy fetches from the follower for them.
+func routed() []harness.Consumer {
+	return []harness.Consumer{harness.KafkaJS{}, harness.KafkaPython{}, harness.KafkaGo{}, harness.Aiokafka{}}
+}
 
 // A scene is a cluster whose ZoneA broker follows every partition of a busy topic.
 type scene struct {
@@ -66,8 +66,9 @@ func run(t *testing.T, f fault) {
 		p := s.startPair(t, driver, true)
 		pairs, steered = append(pairs, p), append(steered, p.proxied, p.direct)
 	}
-	for _, driver := range left() {
-		pairs = append(pairs, s.startPair(t, driver, false))
+	for _, driver := range routed() {
+		p := s.startPair(t, driver, false)
+		pairs, steered = append(pairs, p), append(steered, p.proxied)
 	}
 	for _, p := range pairs {
 		p.proxied.AwaitProgress(t, 1)
@@ -87,16 +88,16 @@ func run(t *testing.T, f fault) {
 	for _, p := range pairs {
 		t.Run(p.name, func(t *testing.T) {
 			t.Logf("reading %s after the cluster knew (directly %s)", describe(p.proxied.readingAfter), describe(p.direct.readingAfter))
-			if after := p.proxied.readingAfter; after == 0 || after > recoveryLimit {
-				t.Errorf("want it reading within %s", recoveryLimit)
-			}
+			limit, twinLocal := routedRecoveryLimit, "never"
 			if p.hinted {
-				t.Logf("local %s after the follower was back (directly %s)", describe(p.proxied.localAfter), describe(p.direct.localAfter))
-				if p.proxied.localAfter == 0 {
-					t.Errorf("want it local within %s", watchLimit)
-				}
-			} else if fetches := p.proxied.meter.Requests(kmsg.Fetch)[harness.ZoneA]; fetches > 0 {
-				t.Errorf("it sent %d fetches to the follower", fetches)
+				limit, twinLocal = recoveryLimit, describe(p.direct.localAfter)
+			}
+			if after := p.proxied.readingAfter; after == 0 || after > limit {
+				t.Errorf("want it reading within %s", limit)
+			}
+			t.Logf("local %s after the follower was back (directly %s)", describe(p.proxied.localAfter), twinLocal)
+			if p.proxied.localAfter == 0 {
+				t.Errorf("want it local within %s", watchLimit)
 			}
 			s.feed.Verify(t, p.proxied.Reader)
 			p.proxied.meter.RequireOnlyProxied(t)

@@ -40,17 +40,22 @@ func TestSameResultsAsDirectly(t *testing.T) {
 	harness.Command{Name: "go-test", Args: []string{"go", "test", "-c", "-vet=off", "-o", binary, suite}}.Output(t)
 	cluster := startCluster(t)
 	// The suite's clients all come from 127.0.0.1, so they are in the zone of the proxy, as a sidecar's are.
-	// In its own test binary franz-go does not know its version, so hints are forced.
-	proxy := cluster.StartProxy(t, "--zone", string(zone), "--override", "via=hint")
 	saslProxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", cluster.BootstrapOn(saslPort)}})
 	meter := cluster.Meter("kgo")
-
-	proxied := run(t, "proxied", binary, proxy.Bootstrap(), saslProxy.Bootstrap())
-	proxiedShare := meter.Reads().Share(zone)
-	meter.Reset()
 	direct := run(t, "direct", binary, cluster.Bootstrap(), cluster.BootstrapOn(saslPort))
 	directShare := meter.Reads().Share(zone)
+	for _, via := range []string{"hint", "route"} {
+		t.Run(via, func(t *testing.T) {
+			// Most of the suite's reads are too small to be steered by default.
+			proxy := cluster.StartProxy(t, "--zone", string(zone), "--override", "via="+via, "--steer-above", "0")
+			meter.Reset()
+			proxied := run(t, via, binary, proxy.Bootstrap(), saslProxy.Bootstrap())
+			compare(t, proxied, direct, meter.Reads().Share(zone), directShare)
+		})
+	}
+}
 
+func compare(t *testing.T, proxied, direct results, proxiedShare, directShare float64) {
 	t.Logf("local share of reads: %.0f%% through the proxy, %.0f%% directly", 100*proxiedShare, 100*directShare)
 	if proxiedShare <= directShare {
 		t.Error("the proxy did not steer the suite's consumers")

@@ -185,3 +185,12 @@ func (z ByZone) RequireLocal(t testing.TB, zone Zone) {
 		t.Errorf("moved %v, want at least %.0f%% in %s", z, 100*LocalShare, zone)
 	}
 }
+
+// RequireNoMoreThan fails the test if the brokers moved over 2% more than they did for a direct twin.
+func (z ByZone) RequireNoMoreThan(t testing.TB, direct ByZone) {
+	t.Helper()
+	ratio := float64(z.Total()) / float64(direct.Total())
+	if t.Logf("%.3f times the bytes that were moved directly", ratio); ratio > 1.02 {
+		t.Errorf("moved %v, and only %v directly", z, direct)
+	}
+}

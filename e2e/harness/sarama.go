@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 // Sarama drives github.com/IBM/sarama. Its producer is not transactional.
 type Sarama struct {
+	Version   sarama.KafkaVersion  // of the protocol; default the library's
 	Configure func(*sarama.Config) // applied last
 	// OnError, if set, hears of each batch with records that fail, and the producer carries on.
 	OnError func(error)
@@ -22,7 +24,12 @@ type Sarama struct {
 	OnGroupError func(error)
 }
 
-func (Sarama) String() string { return "sarama" }
+func (s Sarama) String() string {
+	if s.Version != (sarama.KafkaVersion{}) {
+		return "sarama-at-" + s.Version.String()
+	}
+	return "sarama"
+}
 
 // Dial lets Sarama use a DialFunc.
 func (d DialFunc) Dial(network, address string) (net.Conn, error) {
@@ -40,6 +47,7 @@ func (s Sarama) config(t testing.TB, c Client) *sarama.Config {
 	t.Helper()
 	setSaramaVersion.Do(func() { saramaVersion = moduleVersion(t, "github.com/IBM/sarama") })
 	config := sarama.NewConfig()
+	config.Version = cmp.Or(s.Version, config.Version)
 	config.ClientID, config.RackID = c.ID, c.Rack
 	config.Net.Proxy.Enable, config.Net.Proxy.Dialer = true, c.Dial.or(c.Zone.Dialer())
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -103,11 +104,18 @@ func (k ConfluentKafka) Producer(t testing.TB, c Client) ProduceFunc {
 }
 
 // KafkaPython drives kafka-python.
-type KafkaPython struct{}
+type KafkaPython struct {
+	OldVersion string // a release before 3
+}
 
-func (KafkaPython) String() string { return "kafka-python" }
+func (k KafkaPython) String() string { return strings.TrimSuffix("kafka-python-"+k.OldVersion, "-") }
 
-func (k KafkaPython) script() Script { return python(k.String(), "3.0.13", kafkaPythonSource) }
+func (k KafkaPython) script() Script {
+	if k.OldVersion != "" {
+		return PythonScript(OldPython, "kafka-python", k.OldVersion, kafkaPythonSource, map[string]string{"driver.py": pythonDriverSource})
+	}
+	return python("kafka-python", "3.0.13", kafkaPythonSource)
+}
 
 // Consumer implements Consumer.
 func (k KafkaPython) Consumer(t testing.TB, c Client) ConsumeFunc { return k.script().consumer(t, c) }

@@ -13,12 +13,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Spread assigns partitions to every broker, with the leaders taken in turn.
+// Spread gives each partition a replica in every zone, with the zones and their brokers taken in turn.
 func (c *Cluster) Spread(partitions int) [][]int32 {
-	ids := c.options.NodeIDs
+	ids, zones := c.options.NodeIDs, min(len(c.options.NodeIDs), len(Zones()))
 	assignment := make([][]int32, partitions)
 	for p := range assignment {
-		assignment[p] = slices.Concat(ids[p%len(ids):], ids[:p%len(ids)])
+		for i := range zones {
+			zone := (p + i) % zones
+			inZone := (len(ids) - zone + zones - 1) / zones
+			assignment[p] = append(assignment[p], ids[zone+zones*(p/zones%inZone)])
+		}
 	}
 	return assignment
 }

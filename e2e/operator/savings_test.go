@@ -97,10 +97,10 @@ func TestMetricsAgreeWithTheBrokers(t *testing.T) {
 		"rack already right":     {route: route{home, "steer", ""}, zone: home, driver: harness.FranzGo{}, rack: string(home)},
 		"proxy in another zone":  {route: route{harness.ZoneB, "steer", "wrong_zone_proxy"}, zone: home, driver: harness.FranzGo{}},
 		"observed in other zone": {route: route{harness.ZoneB, "observe", ""}, zone: home, driver: harness.FranzGo{}},
-		"too old for hints": {route: route{home, "steer", "client_ignores_hints"}, zone: home,
+		"too old for hints": {route: route{home, "steer", ""}, zone: home,
 			driver: harness.FranzGo{Options: []kgo.Opt{kgo.MaxVersions(beforeHints)}}},
-		"unproven library":      {route: route{home, "steer", "client_ignores_hints"}, zone: home, driver: harness.Kcat{SystemLibrary: true}},
-		"unproven, observed":    {route: route{home, "observe", "client_ignores_hints"}, zone: home, driver: harness.Kcat{SystemLibrary: true}},
+		"unproven library":      {route: route{home, "steer", ""}, zone: home, driver: harness.Kcat{SystemLibrary: true}},
+		"unproven, observed":    {route: route{home, "observe", "steering_off"}, zone: home, driver: harness.Kcat{SystemLibrary: true}},
 		"no broker in the zone": {route: route{harness.ZoneWithoutBroker, "steer", "no_broker_in_zone"}, zone: harness.ZoneWithoutBroker, driver: harness.FranzGo{}},
 		"two replicas": {route: route{home, "steer", "no_local_replica"}, zone: home, driver: harness.FranzGo{},
 			replicas: [][]int32{{1, 2}, {2, 3}, {3, 1}}},
@@ -113,14 +113,10 @@ func TestMetricsAgreeWithTheBrokers(t *testing.T) {
 			proxied, twin := harness.NewClient(proxy.Bootstrap(), tc.zone, topic), harness.NewClient(cluster.Bootstrap(), tc.zone, topic)
 			proxied.Rack, twin.Rack = tc.rack, tc.rack
 			readers := []*harness.Reader{harness.Consume(t, tc.driver, proxied), harness.Consume(t, tc.driver, twin)}
-			// franz-go fetches again the records that came with a hint, and the saving is not net of that one response.
-			few := harness.FeedOptions{Limit: 12, Partitions: tenMegabytes().Partitions}
-			for _, options := range []harness.FeedOptions{few, tenMegabytes()} {
-				feed := cluster.FeedWith(t, topic, options)
-				feed.Wait(t)
-				for _, reader := range readers {
-					feed.Verify(t, reader)
-				}
+			feed := cluster.FeedWith(t, topic, tenMegabytes())
+			feed.Wait(t)
+			for _, reader := range readers {
+				feed.Verify(t, reader)
 			}
 			for _, reader := range readers {
 				reader.Stop()

@@ -146,7 +146,7 @@ func (tr *trial) newMeters() map[*twin]*harness.Meter {
 	return meters
 }
 
-// awaitFollower writes rounds until a hinted library's steered twin has read a whole one at home.
+// awaitFollower writes rounds until the steered twin has read a whole one at home, if it can.
 func (tr *trial) awaitFollower() {
 	tr.t.Helper()
 	meter := tr.Meter(tr.steered.id)
@@ -154,7 +154,7 @@ func (tr *trial) awaitFollower() {
 		meter.Reset()
 		tr.round()
 		reads := meter.Reads()
-		if !tr.library.Hinted || reads.Total()-reads[home] < valueSize {
+		if !tr.readsAtHome() || reads.Total()-reads[home] < valueSize {
 			return
 		}
 		if time.Now().After(deadline) {

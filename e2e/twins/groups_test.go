@@ -15,12 +15,14 @@ import (
 func (s site) rebalance(t *testing.T) {
 	s.each(t, "", anyLibrary, func(tr *trial) {
 		tr.options.Reset, tr.options.FetchWait = app.Latest, briefWait
+		// By default a consumer that reads nothing is left on its leaders.
+		tr.steered.bootstrap = s.eager.Bootstrap()
 		tr.createTopic(ledElsewhere(2))
 		tr.topic.write(batchRecords)
 		tr.start()
 		tr.awaitPositions()
 		tr.await("a fetch at the follower", func(tw *twin) error {
-			if tw == tr.steered && tr.library.Hinted && tr.Meter(tw.id).Requests(kmsg.Fetch)[home] == 0 {
+			if tw == tr.steered && tr.Meter(tw.id).Requests(kmsg.Fetch)[home] == 0 {
 				return errors.New("it has sent none")
 			}
 			return nil

@@ -42,10 +42,8 @@ func (s site) quota(t *testing.T) {
 				tr.t.Errorf("the %s twin read at %.0f%% of the control's rate, want %.0f%%", tw.way, 100*share, 100*leastShare)
 			}
 		}
-		reads := tr.Meter(tr.steered.id).Reads()
-		fromLeaders := min(reads[harness.ZoneA], reads[harness.ZoneC]) >= partitionRecords*valueSize
-		if fromFollower := reads[home] > (partitionRecords+batchRecords)*valueSize*101/100; tr.library.Hinted && !fromFollower || !tr.library.Hinted && !fromLeaders {
-			tr.t.Errorf("the steer twin read %v; want some from the follower: %t", reads, tr.library.Hinted)
+		if reads := tr.Meter(tr.steered.id).Reads(); reads[home] <= (partitionRecords+batchRecords)*valueSize*101/100 {
+			tr.t.Errorf("the steer twin read %v; want some from the follower", reads)
 		}
 		tr.requireAgreement()
 	})

@@ -7,7 +7,7 @@ import (
 	"github.com/zoneproxy/zoneproxy/e2e/twins/app"
 )
 
-// startOnFollower begins a trial with a consumer that has read a little, from the follower if it is hinted.
+// startOnFollower begins a trial with a consumer that has read a little, from the follower if it can.
 func (tr *trial) startOnFollower() {
 	tr.t.Helper()
 	tr.createTopic(ledElsewhere(3))

@@ -72,6 +72,9 @@ func (s site) newTrial(t *testing.T, library app.Library) *trial {
 	return tr
 }
 
+// readsAtHome reports whether the steered twin is hinted or routed. SCRAM cannot be repeated at a follower.
+func (tr *trial) readsAtHome() bool { return tr.library.Hinted || tr.options.User == "" }
+
 func (tr *trial) proxied() []*twin { return tr.twins[:2] }
 
 func (tr *trial) createTopic(replicas [][]int32) {

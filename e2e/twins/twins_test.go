@@ -21,6 +21,8 @@ const (
 type site struct {
 	*harness.Cluster
 	proxies map[way]*harness.Proxy
+	// eager steers quiet consumers too.
+	eager *harness.Proxy
 	// running and booting bound the load, so that no result comes from a lack of CPU.
 	running, booting chan struct{}
 	spareOffsets     chan int32
@@ -67,6 +69,7 @@ func startSite(t *testing.T, selector bool) site {
 		spareOffsets: make(chan int32, offsetsPartitions),
 	}
 	s.proxies = map[way]*harness.Proxy{steer: s.StartProxy(t), observe: s.StartProxy(t, "--mode", "observe")}
+	s.eager = s.StartProxy(t, "--steer-above", "0")
 	for partition := int32(sharedOffsetsPartitions); partition < offsetsPartitions; partition++ {
 		s.spareOffsets <- partition
 	}

@@ -72,7 +72,7 @@ func (tr *trial) judge(findings func(*twin) []string) {
 	}
 }
 
-// requireRoutes checks that only a hinted library's steered twin went to the follower, where the brokers can tell.
+// requireRoutes checks that only the steered twin read from the follower, where the brokers can tell.
 func (tr *trial) requireRoutes() {
 	tr.t.Helper()
 	if slices.ContainsFunc(tr.topic.replicas, func(replicas []int32) bool { return replicas[0] == tr.In(home).ID }) {
@@ -80,7 +80,7 @@ func (tr *trial) requireRoutes() {
 	}
 	for _, tw := range tr.twins {
 		fetches := tr.Meter(tw.id).Requests(kmsg.Fetch)
-		if want := tw == tr.steered && tr.library.Hinted; (fetches[home] > 0) != want {
+		if want := tw == tr.steered && tr.readsAtHome(); (fetches[home] > 0) != want {
 			tr.t.Errorf("the %s twin sent these fetches: %v; want some at the follower: %t", tw.way, fetches, want)
 		}
 	}

@@ -26,6 +26,7 @@ func (f fleet) Snapshot() proxy.Snapshot {
 		s := z.proxy.Snapshot()
 		sum.Traffic, sum.Clients = append(sum.Traffic, s.Traffic...), append(sum.Clients, s.Clients...)
 		sum.OpenConnections += s.OpenConnections
+		sum.SideConnections += s.SideConnections
 		sum.BrokerConnections += s.BrokerConnections
 		sum.Savings.Avoided += s.Savings.Avoided
 		add(sum.Savings.Remaining, s.Savings.Remaining)
