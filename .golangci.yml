@@ -53,6 +53,15 @@ linters:
             - github.com/zoneproxy/zoneproxy/internal/socket$
             - github.com/zoneproxy/zoneproxy/internal/ending$
           deny: *module
+        side:
+          list-mode: lax
+          files: ["**/proxy/internal/side/*.go", "!$test"]
+          allow:
+            - github.com/zoneproxy/zoneproxy/internal/upstream$
+            - github.com/zoneproxy/zoneproxy/internal/wire$
+            - github.com/zoneproxy/zoneproxy/internal/socket$
+            - github.com/zoneproxy/zoneproxy/internal/ending$
+          deny: *module
         upstream:
           list-mode: lax
           files: ["**/internal/upstream/*.go", "!$test"]

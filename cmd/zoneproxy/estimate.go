@@ -147,7 +147,8 @@ func locator(policy routing.Policy, brokers []check.Broker) func(watch.Member) e
 		racks = append(racks, b.Rack)
 	}
 	return func(m watch.Member) estimate.Place {
-		where := policy.Resolve(routing.Client{Addr: m.Addr, ID: m.ClientID, Rack: m.Rack}, racks)
-		return estimate.Place{Zone: where.Zone, OptedOut: where.Mode != routing.Steer}
+		client := routing.Client{Addr: m.Addr, ID: m.ClientID, Rack: m.Rack}
+		where := policy.Resolve(client, racks)
+		return estimate.Place{Zone: where.Zone, OptedOut: where.Mode != routing.Steer, Kept: policy.KeptOnLeaders(client)}
 	}
 }

@@ -75,6 +75,8 @@ func describeResolution(zones config.Zones, client routing.Client, racks []strin
 		text += fmt.Sprintf("not steered: this client's mode is %s\n", r.Mode)
 	} else if r.Via == routing.ViaHint {
 		text += "hinted whatever its library: an override sets via=hint\n"
+	} else if r.Via == routing.ViaRoute {
+		text += "routed whatever its library: an override sets via=route\n"
 	}
 	if r.ShowsLocalRack() {
 		text += fmt.Sprintf("sees the brokers of %s in the rack %s: an override sets local-rack\n", r.Zone, r.LocalRack)

@@ -34,8 +34,8 @@ func (b backend) newTopic(t *testing.T) (topic string) {
 		topic = b.CreatePlacedTopic(t, partitions, b.disklessReplicas, harness.Properties{disklessSetting: "true"})
 	} else {
 		var owners [][]int32
-		for _, replicas := range b.Spread(partitions) {
-			owners = append(owners, replicas[:1])
+		for p := range partitions {
+			owners = append(owners, []int32{b.Brokers[p%len(b.Brokers)].ID})
 		}
 		topic = b.CreateTopic(t, owners...)
 	}

@@ -108,7 +108,7 @@ func TestStatusPage(t *testing.T) {
 		page.shows("#saved", `Saved\s+\$[1-9]`)
 		page.shows("#share", `[1-9]\d% less`)
 		for client, remedy := range map[string]string{
-			"checkout": "--keyless-topics", "legacy-etl": "via=hint", "connect-s3-sink": "client.rack=noop", "fraud-model": "--advertise",
+			"checkout": "--keyless-topics", "connect-s3-sink": "client.rack=noop", "fraud-model": "--advertise",
 		} {
 			row := fmt.Sprintf(`[...document.querySelectorAll("#clients tr")].find(row => row.innerText.includes(%q))?.innerText`, client)
 			page.await(client, row, `\$\d.*`+remedy)

@@ -69,6 +69,7 @@ const maxListedBlocks = 8
 type Override struct {
 	ClientID  string `json:"client_id,omitempty"`
 	Source    string `json:"source,omitempty"`
+	Topic     string `json:"topic,omitempty"`
 	Zone      string `json:"zone,omitempty"`
 	Mode      string `json:"mode,omitempty"`
 	Via       string `json:"via,omitempty"`
@@ -133,7 +134,7 @@ func rules(policy *routing.Policy) []Rule {
 func overrides(set []routing.Override) []Override {
 	list := make([]Override, len(set))
 	for i, o := range set {
-		list[i] = Override{ClientID: o.ClientID.String(), Zone: o.Zone, Mode: o.Mode.String(), Via: o.Via.String(), LocalRack: o.LocalRack}
+		list[i] = Override{ClientID: o.ClientID.String(), Topic: o.Topic.String(), Zone: o.Zone, Mode: o.Mode.String(), Via: o.Via.String(), LocalRack: o.LocalRack}
 		if o.Source.IsValid() {
 			list[i].Source = o.Source.String()
 		}

@@ -49,7 +49,7 @@ func keep(ctx context.Context, opts Options) error {
 	return web.Serve(ctx, opts.Keep)
 }
 
-// showcaseRoles are well-placed clients in every zone, one for each common reason to cross,
+// showcaseRoles are well-placed clients in every zone, one that is routed, one for each common reason to cross,
 // and two groups that connect directly, for the estimate.
 func (s *stage) showcaseRoles() []role {
 	a, b, c := s.zones[0], s.zones[1], s.zones[2]

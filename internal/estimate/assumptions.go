@@ -65,8 +65,8 @@ func (e *estimator) assumptions() []Assumption {
 	ifNeeded(OptedOut, "Members that an override or client.rack=noop keeps from being steered save nothing.")
 	ifNeeded(Reassigned, "Where a zone lacks a replica, the range assignor will hand out partitions by the members' zones, as Java's and librdkafka's do.")
 	return append(list,
-		Assumption{Code: Libraries, Text: "Every consumer has a proxy in its zone, and a library that is steered: a current Java, librdkafka, franz-go or Sarama. " +
-			"A group does not name its library. Any other saves nothing, so take its groups off the saving."},
+		Assumption{Code: Libraries, Text: "Every consumer has a proxy in its zone, and is steered. A group does not name its library or its login: " +
+			"one that passes SCRAM through saves nothing unless it has a current Java, librdkafka, franz-go or Sarama. Reads below --steer-above are not taken off."},
 		Assumption{Code: ProducerZones, Text: "Producers are spread evenly over the brokers' zones. No write counts as savable, though those with no key can be."},
 		Assumption{Code: OnlyGroups, Text: "Every consumer has a group. One that has none is not seen, and adds to both the reads and the saving."},
 		Assumption{Code: Leaders, Text: "Consumers keep their partitions, and read them from leaders unless they show a client.rack and the brokers have the rack-aware selector. One that a proxy already steers may count as savable."},

@@ -27,7 +27,11 @@ type Place struct {
 	// Zone is a rack's name, or "" if it is unknown.
 	Zone     string
 	OptedOut bool
+	// Kept, unless nil, names the topics that it is to read from their leaders.
+	Kept func(topic string) bool
 }
+
+func (p Place) optsOutOf(topic string) bool { return p.OptedOut || p.Kept != nil && p.Kept(topic) }
 
 // traffic is in bytes a second.
 type traffic struct {

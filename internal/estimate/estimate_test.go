@@ -30,7 +30,7 @@ func head(elapsed time.Duration) int64 { return steady(elapsed).End }
 
 func locate(m watch.Member) estimate.Place {
 	zone := map[string]string{inA: "a", inB: "b", inC: "c", withoutBroker: "d"}["/"+m.Addr.String()]
-	return estimate.Place{Zone: zone, OptedOut: m.Rack == "noop"}
+	return estimate.Place{Zone: zone, OptedOut: m.Rack == "noop", Kept: func(string) bool { return m.Rack == "kept" }}
 }
 
 // orders has a topic with a leader in each zone, and a group in zone a that keeps up.

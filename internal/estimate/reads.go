@@ -103,7 +103,7 @@ func (e *estimator) doubtReader(group *watch.Group, r *reader, p *watch.Partitio
 		e.doubts.add(NoMembers, group.Name)
 	case r.Zone == "":
 		e.doubts.add(UnknownZone, group.Name)
-	case r.OptedOut:
+	case r.optsOutOf(p.Topic.Name):
 		e.doubts.add(OptedOut, group.Name)
 	}
 	if e.unsized[p.Topic] {
@@ -135,7 +135,7 @@ func (e *estimator) sharesIn(zone string, r *reader, p *watch.Partition) (crosse
 	if mayReadFollower := e.window.Selector != watch.SelectorOff && (!r.TellsRack || r.Rack == zone); mayReadFollower && local {
 		crossed.low = 0
 	}
-	if local && !r.OptedOut {
+	if local && !r.optsOutOf(p.Topic.Name) {
 		saved = crossed
 	}
 	return crossed, saved

@@ -26,6 +26,7 @@ func TestReadsByPlace(t *testing.T) {
 		"one replica":              {member: mock.Member{Host: inB}, replicas: 1, reads: 2, low: 2, high: 2},
 		"no broker in its zone":    {member: mock.Member{Host: withoutBroker}, reads: 3, low: 3, high: 3},
 		"no rule":                  {member: mock.Member{Host: nowhere}, reads: 2, high: 3, savable: 2, assumed: []estimate.Code{estimate.UnknownZone}},
+		"kept on its leaders":      {member: mock.Member{Host: inB, Rack: "kept"}, reads: 2, low: 2, high: 2, assumed: []estimate.Code{estimate.OptedOut}},
 		"opted out":                {member: mock.Member{Host: inB, Rack: "noop"}, reads: 2, low: 2, high: 2, assumed: []estimate.Code{estimate.OptedOut}},
 		"a rack and no selector":   {member: mock.Member{Host: inB, Rack: "b"}, reads: 2, low: 2, high: 2, savable: 2, unproxied: 2},
 		"a rack and the selector":  {member: mock.Member{Host: inB, Rack: "b"}, selector: byRack},

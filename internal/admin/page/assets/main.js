@@ -119,7 +119,7 @@ const rules = (s) => s.rules.length === 0 ? empty("There are no CIDR rules.") : 
 const settings = (o, keys) => keys.filter((key) => o[key]).map((key) => `${key.replace("_", "-")}=${o[key]}`).join(", ");
 
 const overrides = (s) => s.overrides.length > 0 && table([
-  { title: "Override for", kind: "name", cell: (o) => settings(o, ["client_id", "source"]) || "every client" },
+  { title: "Override for", kind: "name", cell: (o) => settings(o, ["client_id", "source", "topic"]) || "every client" },
   { title: "Sets", cell: (o) => settings(o, ["zone", "mode", "via", "local_rack"]) },
 ], s.overrides);
 
