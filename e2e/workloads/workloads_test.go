@@ -3,9 +3,11 @@ package workloads
 
 import (
 	"embed"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,12 +54,33 @@ func TestFlink(t *testing.T) {
 	}}.test(t)
 }
 
-func TestSpark(t *testing.T) {
-	copier{
-		class: "SparkCopy", heapMiB: 640,
+func spark(class string) copier {
+	return copier{
+		class: class, heapMiB: 640,
 		artifacts: []string{"org.apache.spark:spark-sql_2.13:4.3.0", "org.apache.spark:spark-sql-kafka-0-10_2.13:4.3.0"},
 		options:   []string{"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/java.nio=ALL-UNNAMED"},
-	}.test(t)
+	}
+}
+
+func TestSpark(t *testing.T) { spark("SparkCopy").test(t) }
+
+// TestSparkBatch has a new consumer for each split, of half a megabyte.
+func TestSparkBatch(t *testing.T) {
+	const partitions, records = 6, 3000
+	job := spark("SparkCount")
+	classPath := compile(t, harness.Jars(t, job.artifacts...), job.class)
+	s := startSite(t)
+	topic := s.CreateTopic(t, s.Spread(partitions)...)
+	s.FeedWith(t, topic, harness.FeedOptions{Partitions: []int32{0, 1, 2, 3, 4, 5}, Limit: records, BatchSize: 600}).Wait(t)
+	proxied, direct := harness.NewClient(s.proxy.Bootstrap(), zone, topic), harness.NewClient(s.Bootstrap(), zone, topic)
+	args := slices.Concat(job.options, []string{"-Djava.io.tmpdir=" + t.TempDir(), job.class, topic, proxied.Bootstrap, proxied.ID, direct.Bootstrap, direct.ID})
+	output := proxied.Command(t, job.class, harness.JVM(classPath, job.heapMiB, args...)...).Output(t)
+	if want := fmt.Sprintf("%s counted %d\n", proxied.ID, records); !strings.Contains(output, want) {
+		t.Errorf("got %q, want %q", output, want)
+	}
+	reads := s.Meter(proxied.ID).Reads()
+	reads.RequireLocal(t, zone)
+	reads.RequireNoMoreThan(t, s.Meter(direct.ID).Reads())
 }
 
 func TestStreams(t *testing.T) {
