@@ -12,9 +12,18 @@ import (
 func TestSimulated(t *testing.T) {
 	storage := harness.StartCluster(t, harness.ClusterOptions{NodeIDs: []int32{1}})
 	storage.AwaitCoordinators(t)
-	parallel(t, "automq", func(t *testing.T) { testAutoMQ(t, startSimulator(t, storage, autoMQRules{})) })
-	parallel(t, "inkless", func(t *testing.T) { testInkless(t, startSimulator(t, storage, inklessRules{})) })
-	parallel(t, "leaderless", func(t *testing.T) {
+	// A full fleet is 36 client processes. Three at once starve each other until sessions lapse.
+	simulate := func(name string, test func(*testing.T)) {
+		t.Run(name, func(t *testing.T) {
+			if testing.Short() {
+				t.Parallel()
+			}
+			test(t)
+		})
+	}
+	simulate("automq", func(t *testing.T) { testAutoMQ(t, startSimulator(t, storage, autoMQRules{})) })
+	simulate("inkless", func(t *testing.T) { testInkless(t, startSimulator(t, storage, inklessRules{})) })
+	simulate("leaderless", func(t *testing.T) {
 		b := backend{Cluster: startSimulator(t, storage, leaderless{}), name: "leaderless"}
 		t.Run("cases", func(t *testing.T) {
 			parallel(t, "clients are local", b.clientsAreLocal)
@@ -23,7 +32,7 @@ func TestSimulated(t *testing.T) {
 		t.Run("fleet", b.fleetStaysLocalAndWhole)
 		t.Run("outage", func(t *testing.T) { b.outage(t, b.producersComeHome) })
 	})
-	parallel(t, "reads anywhere", func(t *testing.T) {
+	simulate("reads anywhere", func(t *testing.T) {
 		b := backend{Cluster: startSimulator(t, storage, readsAnywhere{}), name: "leaderless"}
 		t.Run("leaderless mode loses no write", func(t *testing.T) { b.leaderlessLosesNoWrite(t) })
 	})
