@@ -10,7 +10,7 @@ import (
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
-const steerAbove = 4 << 10
+const steerAbove, smallBacklog = 4 << 10, 5
 
 func steeringAbove(cfg *proxy.Config) { cfg.Settings.Policy.SteerAbove = steerAbove }
 
@@ -63,11 +63,20 @@ func TestRoutedConsumerMovesWhileItIsBusy(t *testing.T) {
 
 func TestSmallBacklogCostsAQuietConsumerOnlySeconds(t *testing.T) {
 	t.Parallel()
-	l, f := routedSetup(t, 1, steeringAbove)
+	l, f := routedSetup(t, smallBacklog, steeringAbove)
 	r := f.broker(leader).reading(12, 0)
-	r.wantFrom("the backlog", near)
+	for range smallBacklog {
+		r.wantFrom("the backlog", near)
+	}
 	f.advance(4 * time.Second)
 	trickle(l, f, r, 0, 2, leader)
+}
+
+func TestFewRecordsAreNoBacklog(t *testing.T) {
+	t.Parallel()
+	_, f := routedSetup(t, smallBacklog-1, steeringAbove)
+	f.broker(leader).reading(12, 0).wantFrom("routed", leader)
+	f.consumer(leader).reading(16, 0).wantFrom("hinted", leader)
 }
 
 func TestBacklogAfterASeekOrALongPauseIsRouted(t *testing.T) {
@@ -80,7 +89,7 @@ func TestBacklogAfterASeekOrALongPauseIsRouted(t *testing.T) {
 		r := caughtUp(l, f.broker(leader))
 		trickle(l, f, r, 0, 2, leader)
 		interrupt(f, r)
-		l.write(1, 0)
+		l.write(smallBacklog, 0)
 		r.wantFrom(name, near)
 	}
 }
@@ -99,11 +108,14 @@ func TestBacklogIsHintedBeforeAnyOfItIsSent(t *testing.T) {
 func TestHintedConsumerComesBackWhenItFallsQuietAndStays(t *testing.T) {
 	t.Parallel()
 	for size, stay := range map[int]int{0: 3, 100 * steerAbove: 103} {
-		l, f := routedSetup(t, 1, steeringAbove)
-		l.change(func() { l.padding = size })
+		l, f := routedSetup(t, smallBacklog, steeringAbove)
 		home, away := f.consumer(leader).reading(16, 0), f.consumer(near).reading(16, 0)
 		equalLists(t, "batches with the hint", home.poll())
-		away.wantFrom("the backlog", near)
+		for range smallBacklog - 1 {
+			away.wantFrom("the backlog", near)
+		}
+		l.change(func() { l.padding = size })
+		away.wantFrom("the last of it", near)
 		trickle(l, f, away, 0, stay, near)
 		f.advance(time.Second)
 		l.write(1, 0)

@@ -22,7 +22,7 @@ func TestBacklogIsRoutedFromItsFirstByteAtEveryVersion(t *testing.T) {
 	t.Parallel()
 	for _, socket := range []option{unchanged, opaque} {
 		for _, padding := range []int{0, 1 << 20} {
-			l, f := routedSetup(t, 2, socket, steeringAbove)
+			l, f := routedSetup(t, 3, socket, steeringAbove)
 			l.change(func() { l.padding = padding })
 			for version := int16(wire.MinFetchVersion); version <= wire.MaxFetchVersion; version++ {
 				r := f.broker(leader).reading(version, 0, 3)
@@ -155,6 +155,7 @@ func TestLaggingFollowerShowsNoFalseEndAndHoldsNoRecordBack(t *testing.T) {
 	l.awaitPolls(1)
 	l.expire()
 	equalLists(t, "what it lacks", r.sound(sent), batch(leader, 0, 1))
+	equal(t, "wait", l.fetchesAt(near)[1].req.(*kmsg.FetchRequest).MaxWaitMillis, 20)
 }
 
 func TestSessionIsBrokenToRouteAndNoOtherIsOpened(t *testing.T) {

@@ -46,8 +46,7 @@ func TestSameResultsAsDirectly(t *testing.T) {
 	directShare := meter.Reads().Share(zone)
 	for _, via := range []string{"hint", "route"} {
 		t.Run(via, func(t *testing.T) {
-			// Most of the suite's reads are too small to be steered by default.
-			proxy := cluster.StartProxy(t, "--zone", string(zone), "--override", "via="+via, "--steer-above", "0")
+			proxy := cluster.StartProxy(t, "--zone", string(zone), "--override", "via="+via)
 			meter.Reset()
 			proxied := run(t, via, binary, proxy.Bootstrap(), saslProxy.Bootstrap())
 			compare(t, proxied, direct, meter.Reads().Share(zone), directShare)

@@ -72,7 +72,7 @@ func median(sorted []time.Duration) time.Duration { return sorted[len(sorted)/2]
 
 // testQuiet starts behind by a few records, as after a restart, and then gets one a second.
 func (s site) testQuiet(t *testing.T) {
-	const old, settling, measured = 3, 8, 21
+	const old, settling, measured = 10, 8, 21
 	for _, driver := range []harness.Consumer{harness.Java{}, harness.FranzGo{}, harness.Sarama{}, harness.KafkaGo{}} {
 		t.Run(driver.String(), func(t *testing.T) {
 			t.Parallel()

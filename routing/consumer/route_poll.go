@@ -7,8 +7,12 @@ import (
 	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
-// MaxPolls bounds Poll.Slot.
-const MaxPolls = (MaxFollowers + 1) * PollsPerBroker
+const (
+	// MaxPolls bounds Poll.Slot.
+	MaxPolls = (MaxFollowers + 1) * PollsPerBroker
+	// catchUpWait is how long a follower has to come up with records that the leader is known to have.
+	catchUpWait = 20 * time.Millisecond
+)
 
 // Poll is a fetch of some partitions from one source. It may outlive the request that opened it,
 // and then answers a later one that has all of its partitions at the same offsets.
@@ -17,6 +21,8 @@ type Poll struct {
 	Slot   int
 	Broker topology.Broker
 	Home   bool
+	// MaxWait bounds how long the broker may hold it.
+	MaxWait time.Duration
 	// Reads numbers its partitions in the request that opened it.
 	Reads []int32
 
@@ -73,7 +79,7 @@ func (r *Router) Done(p *Poll) { p.end(unused) }
 
 // Split gives the polls to open, so that with those that are open they cover the request. alone is set if
 // that is one, and nothing else need be waited for. If nothing is routed any more, it reports false.
-func (r *Router) Split(now time.Time) (opened []*Poll, alone, routed bool) {
+func (r *Router) Split(wait time.Duration, now time.Time) (opened []*Poll, alone, routed bool) {
 	if !r.mayRoute(now) || !r.routesRequest(now) {
 		r.leave(Forward, now)
 		return nil, false, false
@@ -84,7 +90,10 @@ func (r *Router) Split(now time.Time) (opened []*Poll, alone, routed bool) {
 		if state.route.poll != nil {
 			continue
 		}
-		if p := r.forming(r.sourceOf(state, now)); p != nil {
+		if p := r.forming(r.sourceOf(state, now), wait); p != nil {
+			if !p.Home && !r.c.request.Batching && state.offset < r.endOf(state.route.shown) {
+				p.MaxWait = min(p.MaxWait, catchUpWait)
+			}
 			p.Reads, p.members = append(p.Reads, int32(number)), append(p.members, state)
 			state.route.poll, state.route.polled = p, state.offset
 		}
@@ -122,7 +131,7 @@ func (r *Router) match(now time.Time) {
 }
 
 // forming gives the source's new poll. It gives nil while all of its slots are taken, of which one is then sure to come free.
-func (r *Router) forming(from *source) *Poll {
+func (r *Router) forming(from *source, wait time.Duration) *Poll {
 	if from.forming != nil {
 		return from.forming
 	}
@@ -137,7 +146,7 @@ func (r *Router) forming(from *source) *Poll {
 		}
 		return nil
 	}
-	p.Broker, p.Reads, p.state, p.serial = from.broker, p.Reads[:0], wanted, r.serial
+	p.Broker, p.MaxWait, p.Reads, p.state, p.serial = from.broker, wait, p.Reads[:0], wanted, r.serial
 	from.forming, r.opened = p, append(r.opened, p)
 	return p
 }
@@ -209,15 +218,20 @@ func (r *Router) TakeEmpty(t *FetchedTopic, f Fetched, now time.Time) (sentHome 
 	if r.dry = true; state == nil {
 		return false
 	}
-	has, exists := f.High, shown.High
-	if r.c.request.Committed {
-		has, exists = f.Stable, shown.Stable
-	}
+	has, exists := r.endOf(f.Watermarks), r.endOf(shown)
 	if hold := &state.route.hold; has <= state.offset && state.offset < exists && !hold.lasts(now) {
 		hold.until = now.Add(planEvery)
 		r.reconsider()
 	}
 	return state.route.hold.lasts(now)
+}
+
+// endOf gives the end up to which the client reads.
+func (r *Router) endOf(w Watermarks) int64 {
+	if r.c.request.Committed {
+		return w.Stable
+	}
+	return w.High
 }
 
 // WaitedOut reports whether the poll has had all of the latest request's wait, and not part of an earlier one's.

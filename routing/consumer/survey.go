@@ -2,6 +2,9 @@ package consumer
 
 import "time"
 
+// fewRecords is no backlog yet. They may have just been written, and a follower would hold them up for 500 ms.
+const fewRecords = 4
+
 // Survey asks a leader where some partitions end, before reads of them begin. That shows a
 // backlog before any of it has crossed zones, and gives the least end that the client may be shown.
 type Survey struct {
@@ -12,6 +15,8 @@ type Survey struct {
 	topics map[string]*FetchedTopic
 	// afresh holds every read that is surveyed.
 	afresh map[*fetchedPartition]bool
+	// behind counts the records that those which begin afresh have yet to read.
+	behind int64
 }
 
 // ToSurvey gives the survey that the last Plan called for.
@@ -35,7 +40,10 @@ func (s *Survey) Learn(topic string, index int32, end int64, now time.Time) {
 		return
 	}
 	c, state := s.c, t.partitions[index]
-	if s.afresh[state] && state.offset < end {
+	if s.afresh[state] {
+		s.behind += max(end-state.offset, 0)
+	}
+	if s.behind > fewRecords {
 		c.rate.grant(shortStay, now)
 	}
 	state.end.floor = end

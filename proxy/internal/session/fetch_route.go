@@ -95,12 +95,12 @@ func (rt *routed) serve(r *request, fetch wire.FetchRequest) (answered bool, err
 func (rt *routed) openPolls(now time.Time) bool {
 	s, who := rt.s, rt.request.who
 	s.mu.Lock()
-	opened, alone, stillRouted := rt.router.Split(now)
+	opened, alone, stillRouted := rt.router.Split(max(rt.deadline.Sub(now), 0), now)
 	s.mu.Unlock()
 	for _, poll := range opened {
 		part := wire.FetchPart{
 			Version: max(rt.request.Version, wire.FetchHintsVersion), CorrelationID: ownCorrelationID,
-			ClientID: who.idFor(rt.request.Key), Rack: who.Zone, MaxWait: max(rt.deadline.Sub(now), 0), Reads: poll.Reads,
+			ClientID: who.idFor(rt.request.Key), Rack: who.Zone, MaxWait: poll.MaxWait, Reads: poll.Reads,
 		}
 		if poll.Home {
 			part.Version, part.Rack = rt.request.Version, string(rt.rack)
