@@ -113,6 +113,8 @@ func (b backend) startApps(t *testing.T, r route, zones ...harness.Zone) (all ap
 			member.Group = harness.NewName("group")
 			a.readers = append(a.readers, b.read(t, l, member))
 		}
+		// Dozens of processes that start at once starve the object store. A commit then takes over 5 s, and kafka-go rejoins.
+		awaitProgress(t, a.writers...)
 		all = append(all, a)
 	}
 	return all

@@ -37,8 +37,9 @@ func (b backend) startFleet(t *testing.T) *fleet {
 		balancers[zone] = b.Balance(t, host, pair...)
 	}
 	proxied, direct := func(zone harness.Zone) string { return balancers[zone] }, via(b.Bootstrap())
-	f.proxied, f.direct = b.startApps(t, proxied, harness.Zones()...), b.startApps(t, direct, harness.Zones()...)
 	f.blind, f.blindDirect = b.startBlind(t, proxied, nil, harness.Zones()...), b.startBlind(t, direct, nil, harness.Zones()...)
+	awaitProgress(t, slices.Concat(f.blind.writers, f.blindDirect.writers)...)
+	f.proxied, f.direct = b.startApps(t, proxied, harness.Zones()...), b.startApps(t, direct, harness.Zones()...)
 	f.blindMark, f.blindDirectMark = f.blind.start(), f.blindDirect.start()
 	return f
 }
