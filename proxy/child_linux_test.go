@@ -35,7 +35,8 @@ type childOrder struct {
 }
 
 type childReport struct {
-	Address                 string
+	// Addresses are those of the bootstrap port, and then of the brokers' ports.
+	Addresses               []string
 	Connections, Goroutines int
 	// Memory is the heap and the stacks in use.
 	Memory   uint64
@@ -60,8 +61,13 @@ func runChild(seed string) error {
 	defer stop()
 	cfg := baseConfig(seed)
 	cfg.Settings.Policy.OwnZone, cfg.DialFunc = "az2", dialSmall
+	var bound []string
 	cfg.ListenFunc = func(string) (net.Listener, error) {
-		return (&net.ListenConfig{Control: smallBuffers}).Listen(ctx, "tcp", local(0))
+		listener, err := (&net.ListenConfig{Control: smallBuffers}).Listen(ctx, "tcp", local(0))
+		if err == nil {
+			bound = append(bound, listener.Addr().String())
+		}
+		return listener, err
 	}
 	server, err := proxy.New(cfg)
 	if err != nil {
@@ -85,18 +91,18 @@ func runChild(seed string) error {
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
 		snap := server.Snapshot()
-		_ = reports.Encode(childReport{server.Addr().String(), snap.OpenConnections, runtime.NumGoroutine(), memory.HeapInuse + memory.StackInuse, snap.Failures})
+		_ = reports.Encode(childReport{bound, snap.OpenConnections, runtime.NumGoroutine(), memory.HeapInuse + memory.StackInuse, snap.Failures})
 	}
 	return err
 }
 
 // child is a proxy in a process of its own, where all that is counted is the proxy's.
 type child struct {
-	t       *testing.T
-	pid     int
-	address string
-	orders  *json.Encoder
-	reports *json.Decoder
+	t         *testing.T
+	pid       int
+	addresses []string
+	orders    *json.Encoder
+	reports   *json.Decoder
 }
 
 func startChild(t *testing.T, brokers *scripted) *child {
@@ -114,7 +120,7 @@ func startChild(t *testing.T, brokers *scripted) *child {
 		must(t, cmd.Wait())
 	})
 	p := &child{t: t, pid: cmd.Process.Pid, orders: json.NewEncoder(in), reports: json.NewDecoder(out)}
-	p.address = p.report().Address
+	p.addresses = p.report().Addresses
 	eventually(t, "the brokers are listed", func() bool { return len(brokers.matching(func(*call) bool { return true })) > 1 })
 	c := p.dial()
 	c.brokers()
@@ -137,9 +143,13 @@ func (p *child) awaitConnections(n int) {
 	eventually(p.t, fmt.Sprintf("%d connections are open", n), func() bool { return p.report().Connections == n })
 }
 
-func (p *child) dial() *client {
+func (p *child) dial() *client { return p.dialAt(p.addresses[0]) }
+
+func (p *child) broker(id int32) *client { return p.dialAt(p.addresses[1+id]) }
+
+func (p *child) dialAt(address string) *client {
 	p.t.Helper()
-	conn, err := dialSmall(p.t.Context(), p.address)
+	conn, err := dialSmall(p.t.Context(), address)
 	must(p.t, err)
 	p.t.Cleanup(func() { conn.Close() })
 	must(p.t, conn.SetDeadline(time.Now().Add(patience)))

@@ -94,6 +94,35 @@ func TestMemoryIsCappedWithAThousandStalledClients(t *testing.T) {
 	equal(t, "given back", p.do(childOrder{Collect: true}).Memory < before+8<<20, true)
 }
 
+// Each stalls both ways, which takes the most: it does not read a response, and stops in its next request.
+func TestStalledRoutedClientsTakeNoMoreMemoryThanOthers(t *testing.T) {
+	const clients = 400
+	stall := func(partitions ...int32) (used uint64, fetchesAtLeader int) {
+		l := newLogged(t, scriptedOptions{})
+		l.write(100, 0, 1, 2)
+		l.change(func() {
+			l.padding = 320 << 10
+			l.edit = func(c *call, _ *kmsg.FetchResponse) bool { return c.Conn.(*net.TCPConn).SetWriteBuffer(32<<10) == nil }
+		})
+		p := startChild(t, l.scripted)
+		before := p.do(childOrder{Collect: true}).Memory
+		for range clients {
+			r := p.broker(leader).reading(10, partitions...)
+			defer r.Close()
+			r.begin()
+			_, err := r.Read(make([]byte, 1))
+			must(t, err)
+			r.write(requestFrame(2, r.id, r.request())[:20])
+		}
+		return p.do(childOrder{Collect: true}).Memory - before, len(l.fetchesAt(leader))
+	}
+	left, _ := stall(2)
+	routed, fetchesAtLeader := stall(0, 1)
+	t.Logf("%d stalled clients take %d KiB if they are left, and %d KiB if routed to two brokers", clients, left>>10, routed>>10)
+	equal(t, "fetches at the leader", fetchesAtLeader, 0)
+	equal(t, "within a twentieth, and under the cap", routed < min(left+left/20, largeBuffersBytes+clients*stalledClientBytes), true)
+}
+
 func TestRequestsInFlightDoNotKeepTheClientsText(t *testing.T) {
 	t.Parallel()
 	for name, vary := range map[string]func(*client, *kmsg.FetchRequest, string){

@@ -88,10 +88,21 @@ func TestSilentFollowerIsLeftWithinThreeSeconds(t *testing.T) {
 		l.spoil(near, func(*call, *kmsg.FetchResponse) bool { return false })
 		sent := r.begin()
 		eventually(t, "the follower has the fetch", func() bool { return len(l.fetchesAt(near)) == 2 })
-		f.advance(2750 * time.Millisecond)
+		if len(partitions) > 1 {
+			// The leader's own poll ends in time.
+			l.awaitPolls(1)
+			f.advance(time.Second)
+			l.expire()
+			equalLists(t, "batches of the leader's poll", r.sound(sent))
+			sent = r.begin()
+			l.awaitPolls(1)
+			f.advance(1500 * time.Millisecond)
+		} else {
+			f.advance(2500 * time.Millisecond)
+		}
 		equalLists(t, "batches", r.sound(sent), batch(leader, 0, 1))
 		fetches := l.fetchesAt(leader)
-		equal(t, "is the rest of the client's wait", fetches[len(fetches)-1].req.(*kmsg.FetchRequest).MaxWaitMillis <= 7250, true)
+		equal(t, "is the rest of the client's wait", fetches[len(fetches)-1].req.(*kmsg.FetchRequest).MaxWaitMillis <= 8500, true)
 		// A client that gives up sooner comes back on a new connection.
 		f.broker(leader).reading(10, 0).wantFrom("another connection", leader)
 	}

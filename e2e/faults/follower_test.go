@@ -8,30 +8,36 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func TestFollowerDies(t *testing.T) {
-	run(t, fault{
+func TestFollowerDies(t *testing.T)         { run(t, dies()) }
+func TestFollowerShutsDown(t *testing.T)    { run(t, shutsDown()) }
+func TestFollowerHangs(t *testing.T)        { run(t, hangs()) }
+func TestFollowerLeavesISR(t *testing.T)    { run(t, leavesISR()) }
+func TestFollowerIsReassigned(t *testing.T) { run(t, isReassigned()) }
+
+func dies() fault {
+	return fault{
 		inject: func(t *testing.T, s scene) { s.follower.Kill(t); s.follower.AwaitListed(t, false) },
 		repair: func(t *testing.T, s scene) { s.follower.Start(t) },
-	})
+	}
 }
 
-func TestFollowerShutsDown(t *testing.T) {
-	run(t, fault{
+func shutsDown() fault {
+	return fault{
 		inject: func(t *testing.T, s scene) { s.follower.Stop(t); s.follower.AwaitListed(t, false) },
 		repair: func(t *testing.T, s scene) { s.follower.Start(t) },
-	})
+	}
 }
 
-func TestFollowerHangs(t *testing.T) {
-	run(t, fault{
+func hangs() fault {
+	return fault{
 		inject: func(t *testing.T, s scene) { s.follower.Blackhole(t); s.follower.AwaitListed(t, false) },
 		repair: func(t *testing.T, s scene) { s.follower.Resume(t) },
-	})
+	}
 }
 
-// The follower stays up and answers fetches with success, but has nothing new.
-func TestFollowerLeavesISR(t *testing.T) {
-	run(t, fault{
+// leavesISR keeps the follower up. It answers fetches with success, but has nothing new.
+func leavesISR() fault {
+	return fault{
 		inject: func(t *testing.T, s scene) {
 			s.follower.CutReplication(true)
 			s.AwaitPartitions(t, s.topic, "the follower leaves the ISR", func(p kmsg.MetadataResponseTopicPartition) bool {
@@ -39,12 +45,20 @@ func TestFollowerLeavesISR(t *testing.T) {
 			})
 		},
 		repair: func(_ *testing.T, s scene) { s.follower.CutReplication(false) },
-	})
+	}
 }
 
-func TestFollowerIsReassigned(t *testing.T) {
-	run(t, fault{
-		inject: func(t *testing.T, s scene) { s.Reassign(t, s.topic, 0, 2, 3); s.Reassign(t, s.topic, 1, 3, 2) },
-		repair: func(t *testing.T, s scene) { s.Reassign(t, s.topic, 0, 2, 3, 1); s.Reassign(t, s.topic, 1, 3, 2, 1) },
-	})
+func isReassigned() fault {
+	return fault{
+		inject: func(t *testing.T, s scene) {
+			for p, replicas := range s.replicas {
+				s.Reassign(t, s.topic, int32(p), slices.DeleteFunc(slices.Clone(replicas), func(id int32) bool { return id == s.follower.ID })...)
+			}
+		},
+		repair: func(t *testing.T, s scene) {
+			for p, replicas := range s.replicas {
+				s.Reassign(t, s.topic, int32(p), replicas...)
+			}
+		},
+	}
 }

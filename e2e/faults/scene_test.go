@@ -29,11 +29,12 @@ func routed() []harness.Consumer {
 	return []harness.Consumer{harness.KafkaJS{}, harness.KafkaPython{}, harness.KafkaGo{}, harness.Aiokafka{}}
 }
 
-// A scene is a cluster whose ZoneA broker follows every partition of a busy topic.
+// A scene is a cluster whose ZoneA broker follows a busy topic.
 type scene struct {
 	*harness.Cluster
 	follower *harness.Broker
 	topic    string
+	replicas [][]int32
 	feed     *harness.Feed
 }
 
@@ -59,7 +60,7 @@ type pair struct {
 }
 
 func run(t *testing.T, f fault) {
-	s := newScene(t)
+	s := newScene(t, startCluster(t), []int32{2, 1, 3}, []int32{3, 1, 2})
 	var pairs []pair
 	var all, steered []*subject
 	for _, driver := range hinted() {
@@ -105,9 +106,9 @@ func run(t *testing.T, f fault) {
 	}
 }
 
-func startCluster(t *testing.T) *harness.Cluster {
+func startCluster(t *testing.T, ids ...int32) *harness.Cluster {
 	cluster := harness.StartCluster(t, harness.ClusterOptions{
-		Selector: true, SeparateController: true, TapReplication: true,
+		NodeIDs: ids, Selector: true, SeparateController: true, TapReplication: true,
 		Properties: harness.Properties{"broker.session.timeout.ms": "5000", "replica.lag.time.max.ms": "6000"},
 	})
 	// The first lookup of a coordinator creates the topic.
@@ -117,10 +118,10 @@ func startCluster(t *testing.T) *harness.Cluster {
 	return cluster
 }
 
-func newScene(t *testing.T) scene {
-	s := scene{Cluster: startCluster(t)}
+func newScene(t *testing.T, cluster *harness.Cluster, replicas ...[]int32) scene {
+	s := scene{Cluster: cluster, replicas: replicas}
 	s.follower = s.In(harness.ZoneA)
-	s.topic = s.CreateTopic(t, []int32{2, 1, 3}, []int32{3, 1, 2})
+	s.topic = s.CreateTopic(t, replicas...)
 	s.feed = s.Feed(t, s.topic)
 	// The follower replicates every group's offsets but coordinates none: losing
 	// a coordinator takes each library its own time, and has a test of its own.
@@ -132,16 +133,17 @@ func newScene(t *testing.T) scene {
 
 // startPair gives the proxied client a proxy of its own, which can learn nothing from the others.
 func (s scene) startPair(t *testing.T, driver harness.Consumer, hinted bool) pair {
-	consume := func(bootstrap string, rack harness.Zone) *subject {
-		client := harness.NewClient(bootstrap, harness.ZoneA, s.topic)
-		client.Group, client.Rack = harness.NewName("group"), string(rack)
-		return &subject{Reader: harness.Consume(t, driver, client), meter: s.Meter(client.ID)}
-	}
 	var twinRack harness.Zone
 	if hinted {
 		twinRack = harness.ZoneA
 	}
-	return pair{driver.String(), hinted, consume(s.StartProxy(t).Bootstrap(), ""), consume(s.Bootstrap(), twinRack)}
+	return pair{driver.String(), hinted, s.consume(t, driver, s.StartProxy(t).Bootstrap(), ""), s.consume(t, driver, s.Bootstrap(), twinRack)}
+}
+
+func (s scene) consume(t *testing.T, driver harness.Consumer, bootstrap string, rack harness.Zone) *subject {
+	client := harness.NewClient(bootstrap, harness.ZoneA, s.topic)
+	client.Group, client.Rack = harness.NewName("group"), string(rack)
+	return &subject{Reader: harness.Consume(t, driver, client), meter: s.Meter(client.ID)}
 }
 
 // watchReading times each subject until it has, from both partitions, a record acknowledged from now on.

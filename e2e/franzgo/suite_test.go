@@ -31,9 +31,9 @@ var integrationTests = strings.Fields(`
 	TestSCRAMAuthBadCredentials TestShareGroup TestShareGroupAckOnClose TestShareGroupETL
 	TestShareGroupOffsetsAdmin TestTxnEtl TestUnknownGroupOffsetFetchPinned`)
 
-// timingTest needs two topics' first records before a third's. A delay from steering
-// fails only some of its runs.
-const timingTest, timingRuns = "Test848RegexBrokerResolves", 20
+// racingTest needs two topics' first records before a third's, and fails up to one run in eight with
+// no proxy. So its failures are counted. A follower's delay in those records fails most runs.
+const racingTest, racingRuns, racingSlack = "Test848RegexBrokerResolves", 50, 12
 
 func TestSameResultsAsDirectly(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "kgo.test")
@@ -43,13 +43,16 @@ func TestSameResultsAsDirectly(t *testing.T) {
 	saslProxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", cluster.BootstrapOn(saslPort)}})
 	meter := cluster.Meter("kgo")
 	direct := run(t, "direct", binary, cluster.Bootstrap(), cluster.BootstrapOn(saslPort))
-	directShare := meter.Reads().Share(zone)
+	directShare, directLosses := meter.Reads().Share(zone), lostRaces(t, "direct", binary, cluster.Bootstrap())
 	for _, via := range []string{"hint", "route"} {
 		t.Run(via, func(t *testing.T) {
 			proxy := cluster.StartProxy(t, "--zone", string(zone), "--override", "via="+via)
 			meter.Reset()
 			proxied := run(t, via, binary, proxy.Bootstrap(), saslProxy.Bootstrap())
 			compare(t, proxied, direct, meter.Reads().Share(zone), directShare)
+			if losses := lostRaces(t, via, binary, proxy.Bootstrap()); losses > directLosses+racingSlack {
+				t.Errorf("%s failed %d of %d runs, and %d directly", racingTest, losses, racingRuns, directLosses)
+			}
 		})
 	}
 }
@@ -59,7 +62,7 @@ func compare(t *testing.T, proxied, direct results, proxiedShare, directShare fl
 	if proxiedShare <= directShare {
 		t.Error("the proxy did not steer the suite's consumers")
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(integrationTests, []string{timingTest}, proxied.names(), direct.names())))) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(integrationTests, proxied.names(), direct.names())))) {
 		if proxied[name] != direct[name] || direct[name] == "" {
 			t.Errorf("%s: %q through the proxy, %q directly", name, proxied[name], direct[name])
 		} else if direct[name] != "PASS" {
@@ -91,17 +94,25 @@ func (r results) names() []string { return slices.Collect(maps.Keys(r)) }
 var resultLine = regexp.MustCompile(`^ *--- (PASS|FAIL|SKIP): (\S+)`)
 
 func run(t *testing.T, name, binary, seeds, saslSeeds string) results {
-	outcomes := runTests(t, name, binary, seeds, saslSeeds, integrationTests, 1)
+	outcomes, _ := runTests(t, name, binary, seeds, saslSeeds, integrationTests, 1)
 	// Two runs that fail alike would prove nothing.
 	if passed := slices.DeleteFunc(slices.Collect(maps.Values(outcomes)), func(o string) bool { return o != "PASS" }); len(passed) < len(integrationTests) {
 		t.Errorf("%s: too few tests passed", name)
 	}
-	maps.Copy(outcomes, runTests(t, name+" "+timingTest, binary, seeds, saslSeeds, []string{timingTest}, timingRuns))
 	return outcomes
 }
 
+// lostRaces counts the runs of racingTest that do not pass.
+func lostRaces(t *testing.T, name, binary, seeds string) int {
+	_, passes := runTests(t, name+" "+racingTest, binary, seeds, seeds, []string{racingTest}, racingRuns)
+	if passes < racingRuns/2 {
+		t.Errorf("%s: %s passed only %d times", name, racingTest, passes)
+	}
+	return racingRuns - passes
+}
+
 // runTests gives FAIL for a test that failed in any of its runs.
-func runTests(t *testing.T, name, binary, seeds, saslSeeds string, tests []string, runs int) results {
+func runTests(t *testing.T, name, binary, seeds, saslSeeds string, tests []string, runs int) (outcomes results, passes int) {
 	outcomes, counts := results{}, map[string]int{}
 	var output strings.Builder
 	err := harness.Command{
@@ -127,5 +138,5 @@ func runTests(t *testing.T, name, binary, seeds, saslSeeds string, tests []strin
 	if err != nil {
 		t.Logf("%v\n%s", err, output.String())
 	}
-	return outcomes
+	return outcomes, counts["PASS"]
 }

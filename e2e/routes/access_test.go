@@ -35,18 +35,27 @@ type user struct {
 	denied  atomic.Bool
 }
 
-func TestAccess(t *testing.T) {
-	options := zonenet.WithSASL(harness.ClusterOptions{}, "SASL_PLAINTEXT", saslPort, time.Hour)
+func TestAccessWithOneBrokerInTheZone(t *testing.T) {
+	testAccess(t, []int32{1, 2, 3}, []int32{2, 1, 3})
+}
+
+func TestAccessWithTwoBrokersInTheZone(t *testing.T) {
+	testAccess(t, []int32{1, 2, 3, 4}, []int32{2, 1, 3}, []int32{2, 4, 3})
+}
+
+func testAccess(t *testing.T, ids []int32, replicas ...[]int32) {
+	options := zonenet.WithSASL(harness.ClusterOptions{NodeIDs: ids}, "SASL_PLAINTEXT", saslPort, time.Hour)
 	options.Properties = options.Properties.With(harness.Properties{
 		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"super.users":           "User:ANONYMOUS",
-		fmt.Sprintf("listener.name.sasl%d.plain.sasl.jaas.config", saslPort): `org.apache.kafka.common.security.plain.PlainLoginModule required user_reader="one" user_lister="two";`,
+		fmt.Sprintf("listener.name.sasl%d.plain.sasl.jaas.config", saslPort): `org.apache.kafka.common.security.plain.PlainLoginModule required user_reader="one" user_lister="two" user_limited="three";`,
 	})
 	g := guarded{Cluster: harness.StartCluster(t, options)}
-	g.proxy, g.topic = startSASLProxy(t, g.Cluster), g.CreateTopic(t, []int32{2, 1, 3})
-	g.FeedWith(t, g.topic, harness.FeedOptions{})
+	g.proxy, g.topic = startSASLProxy(t, g.Cluster), g.CreateTopic(t, replicas...)
+	g.FeedWith(t, g.topic, harness.FeedOptions{Partitions: partitionsUpTo(len(replicas))})
 	t.Run("ACLs", g.testACLs)
 	t.Run("a token expires", g.testToken)
+	t.Run("a user's quota", func(t *testing.T) { g.testQuota(t, replicas) })
 }
 
 func (g guarded) acl(name string, operation kadm.ACLOperation) *kadm.ACLBuilder {
@@ -59,9 +68,9 @@ func (g guarded) allow(t *testing.T, name string, operation kadm.ACLOperation) {
 }
 
 // consume fetches at a version that has no hints.
-func (g guarded) consume(t *testing.T, client harness.Client, login sasl.Mechanism) *user {
+func (g guarded) consume(t *testing.T, client harness.Client, login sasl.Mechanism, options ...kgo.Opt) *user {
 	u := &user{meter: g.Meter(client.ID)}
-	consumer := client.Connect(t, kgo.SASL(login), kgo.MaxVersions(kversion.V2_2_0()), kgo.ConsumeTopics(g.topic), kgo.MetadataMinAge(250*time.Millisecond))
+	consumer := client.Connect(t, append(options, kgo.SASL(login), kgo.MaxVersions(kversion.V2_2_0()), kgo.ConsumeTopics(g.topic), kgo.MetadataMinAge(250*time.Millisecond))...)
 	go func() {
 		for t.Context().Err() == nil {
 			fetches := consumer.PollFetches(t.Context())
@@ -131,4 +140,39 @@ func (g guarded) testToken(t *testing.T) {
 	withdrawn.Store(true)
 	time.Sleep(time.Until(time.Unix(lastExpiry.Load(), 0)))
 	bearer.requireNothingMore(t)
+}
+
+// testQuota has a backlog that no broker may send much faster than the user's quota.
+func (g guarded) testQuota(t *testing.T, replicas [][]int32) {
+	const (
+		bytesPerSecond, fetchBytes = 100_000, 100_000
+		backlogRecords             = 30_000
+		// A broker lets the quota of its eleven windows through at once.
+		watched, burst = 10 * time.Second, 11 * time.Second
+	)
+	g.topic = g.CreateTopic(t, replicas...)
+	g.FeedWith(t, g.topic, harness.FeedOptions{Partitions: partitionsUpTo(len(replicas)), Limit: backlogRecords, BatchSize: 50, Interval: time.Millisecond}).Wait(t)
+	altered, err := g.Admin.AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{{
+		Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("limited")}},
+		Ops:    []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Value: bytesPerSecond}},
+	}})
+	harness.Must(t, "setting a quota", err)
+	harness.Must(t, "setting a quota", altered[0].Err)
+	g.allow(t, "limited", kadm.OpRead)
+	limited := g.consume(t, harness.NewClient(g.proxy.Bootstrap(), zone, g.topic), plain.Auth{User: "limited", Pass: "three"}.AsMechanism(), kgo.FetchMaxBytes(fetchBytes))
+	time.Sleep(watched)
+
+	reads, allowed := limited.meter.Reads(), map[harness.Zone]int64{}
+	for _, b := range g.Brokers {
+		allowed[b.Zone] += int64((watched+burst).Seconds())*bytesPerSecond + fetchBytes
+	}
+	t.Logf("brokers sent %v, and may send %v", reads, allowed)
+	for z, sent := range reads {
+		if sent > allowed[z] {
+			t.Errorf("%s sent more than the quota allows", z)
+		}
+	}
+	if reads[zone] < fetchBytes || reads[harness.ZoneB] < fetchBytes {
+		t.Error("want it routed at first, and then served by its leader")
+	}
 }

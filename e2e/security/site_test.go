@@ -59,6 +59,7 @@ func TestSecurity(t *testing.T) {
 	t.Run("SASL held", s.testHeld)
 	t.Run("SASL answered locally", s.testAnsweredLocally)
 	t.Run("SASL refusals", s.testSASLRefusals)
+	t.Run("routed", s.testRouted)
 	t.Run("kafka-proxy command line", s.testMappings)
 }
 

@@ -20,20 +20,23 @@ type endVariant struct {
 func endVariants() []endVariant {
 	const fetchBytes = 128 << 10
 	little := func(tp *topic) { tp.write(1) }
-	committed := app.Options{
-		ReadCommitted: true}
+	committed := app.Options{ReadCommitted: true}
 	return []endVariant{
 		{"default", app.Options{}, little},
 		{"short-wait", app.Options{FetchWait: 100 * time.Millisecond}, little},
 		{"backlog", app.Options{MaxPartitionFetchBytes: fetchBytes}, func(tp *topic) { tp.write(3 * fetchBytes / valueSize) }},
-		{"committed", committed, (*topic).writeTransactions},
+		{"committed", committed, func(tp *topic) { tp.writeTransactions() }},
 	}
 }
 
 // ends reads to the end right after a write, which the follower holds but does not yet know to be committed.
 func (s site) ends(t *testing.T) {
 	// On a quiet cluster a follower learns that up to 500 ms late. Here, other cases' writes would tell it sooner.
-	s.In(home).DelayReplication(t, 250*time.Millisecond)
+	for _, b := range s.Brokers {
+		if b.Zone == home {
+			b.DelayReplication(t, 250*time.Millisecond)
+		}
+	}
 	for _, variant := range endVariants() {
 		can := func(l app.Library) bool { return l.ReadsCommitted || !variant.options.ReadCommitted }
 		s.each(t, variant.name, can, func(tr *trial) { readToEnds(tr, variant) })
@@ -43,7 +46,7 @@ func (s site) ends(t *testing.T) {
 
 func readToEnds(tr *trial, variant endVariant) {
 	tr.options, tr.groupless = variant.options, tr.library.Seeks && tr.library.Assigns
-	tr.createTopic(ledElsewhere(2))
+	tr.createTopic(tr.ledElsewhere(2))
 	variant.prepare(tr.topic)
 	tr.join(joiner{library: tr.library, zone: home, after: func() { tr.topic.write(1) }})
 	tr.awaitEnds()

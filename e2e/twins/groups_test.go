@@ -17,7 +17,7 @@ func (s site) rebalance(t *testing.T) {
 		tr.options.Reset, tr.options.FetchWait = app.Latest, briefWait
 		// By default a consumer that reads nothing is left on its leaders.
 		tr.steered.bootstrap = s.eager.Bootstrap()
-		tr.createTopic(ledElsewhere(2))
+		tr.createTopic(tr.ledElsewhere(2))
 		tr.topic.write(batchRecords)
 		tr.start()
 		tr.awaitPositions()

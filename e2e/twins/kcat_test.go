@@ -16,7 +16,7 @@ func (s site) kcatEnds(t *testing.T) {
 		for _, variant := range endVariants() {
 			s.parallel(t, kcat.String()+"/"+variant.name, func(t *testing.T) {
 				tr := s.newTrial(t, app.Library{Name: kcat.String(), Hinted: !kcat.SystemLibrary})
-				tr.createTopic(ledElsewhere(2))
+				tr.createTopic(tr.ledElsewhere(2))
 				variant.prepare(tr.topic)
 				for range endRounds {
 					writeAndDump(tr, kcat, variant.options)

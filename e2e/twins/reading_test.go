@@ -4,13 +4,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/zoneproxy/zoneproxy/e2e/twins/app"
 )
 
 // startOnFollower begins a trial with a consumer that has read a little, from the follower if it can.
 func (tr *trial) startOnFollower() {
 	tr.t.Helper()
-	tr.createTopic(ledElsewhere(3))
+	tr.createTopic(tr.ledElsewhere(3))
 	tr.topic.write(batchRecords)
 	if tr.options.Reset == app.None {
 		tr.commitStarts()
@@ -24,12 +26,33 @@ func (s site) backlog(t *testing.T) {
 	s.each(t, "", anyLibrary, func(tr *trial) {
 		// Long enough for a commit, and for most libraries' fetches to come back empty.
 		const quiet = 6 * time.Second
-		tr.createTopic(ledElsewhere(3))
+		tr.createTopic(tr.ledElsewhere(3))
 		tr.topic.write(3 * recordsPerMB)
 		tr.start()
 		tr.awaitEnds()
 		time.Sleep(quiet)
 		tr.round()
+		tr.awaitFollower()
+		tr.requireAgreement()
+	})
+}
+
+// compressed starts behind batches of each codec that the library has, and aborted ones if it can skip them.
+func (s site) compressed(t *testing.T) {
+	s.each(t, "", anyLibrary, func(tr *trial) {
+		codecs := []kgo.CompressionCodec{kgo.GzipCompression()}
+		if tr.library.AllCodecs {
+			codecs = append(codecs, kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression())
+		}
+		tr.options.ReadCommitted = tr.library.ReadsCommitted
+		tr.createTopic(tr.ledElsewhere(3))
+		for _, codec := range codecs {
+			tr.topic.writeTransactions(kgo.ProducerBatchCompression(codec))
+			tr.topic.producer = tr.topic.connect(kgo.ProducerBatchCompression(codec))
+			tr.topic.write(3 * batchRecords)
+		}
+		tr.start()
+		tr.awaitEnds()
 		tr.awaitFollower()
 		tr.requireAgreement()
 	})

@@ -1,11 +1,12 @@
 package twins
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -23,8 +24,12 @@ const (
 	recordsPerMB = 1 << 20 / valueSize
 )
 
-// ledElsewhere gives each partition a follower in ZoneB. Two of the first three share a leader.
-func ledElsewhere(partitions int) [][]int32 {
+// ledElsewhere gives each partition a follower at home. Two of the first three share a leader,
+// and with two brokers at home the first two are followed by one each.
+func (s site) ledElsewhere(partitions int) [][]int32 {
+	if s.twoAtHome {
+		return [][]int32{{1, 2, 3}, {1, 5, 3}, {3, 5, 1}}[:partitions]
+	}
 	return [][]int32{{1, 2, 3}, {3, 2, 1}, {1, 3, 2}}[:partitions]
 }
 
@@ -46,9 +51,10 @@ func newTopic(t *testing.T, cluster *harness.Cluster, replicas [][]int32) *topic
 }
 
 func (tp *topic) connect(options ...kgo.Opt) *kgo.Client {
-	return tp.cluster.Connect(tp.t, append(options,
+	return tp.cluster.Connect(tp.t, append([]kgo.Opt{
 		kgo.DefaultProduceTopic(tp.name), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes((batchRecords+1)*valueSize))...)
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes((batchRecords + 1) * valueSize),
+	}, options...)...)
 }
 
 func (tp *topic) create() {
@@ -69,6 +75,15 @@ func (tp *topic) write(count int) {
 	harness.Must(tp.t, "writing", tp.send(tp.producer, count))
 }
 
+// newValue compresses to about a quarter, which leaves a consumer busy.
+func newValue() []byte {
+	value := []byte(harness.NewName("value"))
+	for len(value) < valueSize/3 {
+		value = append(value, rand.Text()...)
+	}
+	return append(value, bytes.Repeat([]byte("."), valueSize-len(value))...)
+}
+
 func (tp *topic) send(producer *kgo.Client, count int) error {
 	ctx, cancel := context.WithTimeout(tp.t.Context(), harness.Patience)
 	defer cancel()
@@ -76,8 +91,7 @@ func (tp *topic) send(producer *kgo.Client, count int) error {
 	outcome := kgo.AbortingFirstErrPromise(producer)
 	for range count {
 		for _, p := range tp.partitions() {
-			value := harness.NewName("value")
-			records = append(records, &kgo.Record{Partition: p, Value: []byte(value + strings.Repeat(".", valueSize-len(value)))})
+			records = append(records, &kgo.Record{Partition: p, Value: newValue()})
 			producer.Produce(ctx, records[len(records)-1], outcome.Promise())
 		}
 	}
@@ -93,8 +107,8 @@ func (tp *topic) send(producer *kgo.Client, count int) error {
 }
 
 // writeTransactions commits one and aborts one, and waits for their markers.
-func (tp *topic) writeTransactions() {
-	t, producer := tp.t, tp.connect(kgo.TransactionalID(harness.NewName("transaction")))
+func (tp *topic) writeTransactions(options ...kgo.Opt) {
+	t, producer := tp.t, tp.connect(append(options, kgo.TransactionalID(harness.NewName("transaction")))...)
 	for _, outcome := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort} {
 		harness.Must(t, "beginning a transaction", producer.BeginTransaction())
 		harness.Must(t, "writing a transaction", tp.send(producer, 2))

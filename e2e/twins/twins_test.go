@@ -20,7 +20,9 @@ const (
 // A site is a cluster with a proxy in each mode, all with default settings.
 type site struct {
 	*harness.Cluster
-	proxies map[way]*harness.Proxy
+	// twoAtHome is set if the applications' zone has two brokers.
+	twoAtHome bool
+	proxies   map[way]*harness.Proxy
 	// eager steers quiet consumers too.
 	eager *harness.Proxy
 	// running and booting bound the load, so that no result comes from a lack of CPU.
@@ -31,7 +33,7 @@ type site struct {
 // A scenario is one thing that happens to an application.
 type scenario struct {
 	name  string
-	quick bool // part of the short form
+	quick bool // part of the short form, and played with two brokers at home
 	// cases starts one parallel test for each library that has the API for it.
 	cases func(site, *testing.T)
 	alone bool // it changes the whole cluster or measures time
@@ -46,6 +48,7 @@ func scenarios() []scenario {
 		{name: "assignors", cases: site.assignors},
 		{name: "recreated", cases: site.recreated},
 		{name: "backlog", cases: site.backlog, quick: true},
+		{name: "compressed", cases: site.compressed, quick: true},
 		{name: "seeks", cases: site.seeks, quick: true},
 		{name: "rebalance", cases: site.rebalance, quick: true},
 		{name: "pause", cases: site.pause, quick: true},
@@ -54,16 +57,18 @@ func scenarios() []scenario {
 }
 
 func TestTwins(t *testing.T) {
-	t.Run("plain", func(t *testing.T) { startSite(t, false).play(t) })
+	t.Run("plain", func(t *testing.T) { startSite(t, harness.ClusterOptions{}).play(t) })
 	if !testing.Short() {
-		t.Run("selector", func(t *testing.T) { startSite(t, true).play(t) })
+		t.Run("selector", func(t *testing.T) { startSite(t, harness.ClusterOptions{Selector: true}).play(t) })
+		t.Run("two-at-home", func(t *testing.T) { startSite(t, harness.ClusterOptions{NodeIDs: []int32{1, 2, 3, 4, 5}}).play(t) })
 	}
 }
 
-func startSite(t *testing.T, selector bool) site {
-	options := harness.ClusterOptions{Selector: selector, TapReplication: true, OffsetsPartitions: offsetsPartitions}
+func startSite(t *testing.T, options harness.ClusterOptions) site {
+	options.TapReplication, options.OffsetsPartitions = true, offsetsPartitions
 	s := site{
 		Cluster:      harness.StartCluster(t, zonenet.WithSASL(options, "SASL_PLAINTEXT", saslPort, 0)),
+		twoAtHome:    len(options.NodeIDs) > len(harness.Zones()),
 		running:      make(chan struct{}, 6*runtime.NumCPU()),
 		booting:      make(chan struct{}, runtime.NumCPU()),
 		spareOffsets: make(chan int32, offsetsPartitions),
@@ -79,7 +84,7 @@ func startSite(t *testing.T, selector bool) site {
 
 func (s site) play(t *testing.T) {
 	for _, scenario := range scenarios() {
-		if testing.Short() && !scenario.quick {
+		if (testing.Short() || s.twoAtHome) && !scenario.quick {
 			continue
 		}
 		t.Run(scenario.name, func(t *testing.T) {

@@ -19,14 +19,16 @@ type FetchSplitter struct {
 type fetchRead struct{ topic, at int32 }
 
 // Load takes a request that FetchRequestRest has held. Its partitions are numbered in their order, from zero.
-func (f *FetchSplitter) Load(s *Stream, r FetchRequest) {
+// A long poll may follow, so the request leaves the pool's buffer, and r is brought up to date.
+func (f *FetchSplitter) Load(s *Stream, r *FetchRequest) {
+	s.shrink()
 	size, _ := fetchReadLayout(r.version)
 	f.topics, f.reads = f.topics[:0], f.reads[:0]
-	FetchRequestRest(s, &r, func(t Topic) { f.topics = append(f.topics, t) }, func(int32, int64) bool {
+	FetchRequestRest(s, r, func(t Topic) { f.topics = append(f.topics, t) }, func(int32, int64) bool {
 		f.reads = append(f.reads, fetchRead{int32(len(f.topics) - 1), int32(s.offset() - size)})
 		return false
 	}, func(int32) {})
-	f.request, f.held = r, s.Held()
+	f.request, f.held = *r, s.Held()
 }
 
 // Unload lets go of the request's buffer.

@@ -50,7 +50,7 @@ func TestFetchPartAgreesWithKmsg(t *testing.T) {
 			everySplit(t, rng, frame, frame, func(s *Stream) {
 				RequestHeader(s)
 				s.Prefetch()
-				splitter.Load(s, FetchRequestHead(s, req.Version))
+				splitter.Load(s, new(FetchRequestHead(s, req.Version)))
 				if got := splitter.AppendRequest(nil, part); !bytes.Equal(got, want) {
 					t.Fatalf("as v%d:\n got %x\nwant %x", version, got, want)
 				}

@@ -34,7 +34,7 @@ func (s *Stream) makeRoom(want int) bool {
 	kept, to := s.data[s.passed:s.filled], s.data
 	switch {
 	case s.buf == nil:
-		return true
+		// Space will borrow one.
 	case len(kept) == len(s.data):
 		size := min(4*len(kept), s.budget.Each, s.parsed+s.left)
 		if !s.budget.reserve(size) {
@@ -65,6 +65,7 @@ func (s *Stream) unreserve() {
 func (s *Stream) borrow() {
 	if s.buf == nil {
 		s.buf = s.pool.Get()
+		copy(s.buf.Bytes, s.data[:s.filled])
 		s.data = s.buf.Bytes
 	}
 }
@@ -73,8 +74,19 @@ func (s *Stream) release() {
 	if s.buf != nil {
 		s.unreserve()
 		s.pool.Put(s.buf)
-		s.buf, s.data, s.sent, s.passed, s.parsed, s.filled = nil, nil, 0, 0, 0, 0
 	}
+	s.buf, s.data, s.sent, s.passed, s.parsed, s.filled = nil, nil, 0, 0, 0, 0
+}
+
+// shrink gives the buffer back ahead of a long wait, if the held and unread bytes are few enough to keep a copy of.
+func (s *Stream) shrink() {
+	if s.Flush(); s.buf == nil || s.filled-s.passed >= smallBufferBytes {
+		return
+	}
+	held := s.parsed - s.passed
+	s.copied = append(s.copied[:0], s.data[s.passed:s.filled]...)
+	s.release()
+	s.data, s.parsed, s.filled = s.copied, held, len(s.copied)
 }
 
 // lender is the face that a Stream shows its Source.

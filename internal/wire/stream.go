@@ -89,6 +89,8 @@ type Stream struct {
 	// data[sent:passed] is queued, data[passed:parsed] held, data[parsed:filled] unread.
 	data                         []byte
 	sent, passed, parsed, filled int
+	// copied is the data from shrink until a buffer is next borrowed.
+	copied []byte
 	// left counts the frame's unread bytes.
 	left       int
 	err        error

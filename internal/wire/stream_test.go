@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -56,6 +57,31 @@ func TestDroppedFramesLeaveTheirNeighbours(t *testing.T) {
 			s.Frame()
 			s.PassRest()
 		})
+	}
+}
+
+func TestShrunkStreamHoldsNoBufferAndLosesNothing(t *testing.T) {
+	for _, size := range []int{0, 10, smallBufferBytes - 5, smallBufferBytes} {
+		frame := frameOf(size)
+		for _, dropped := range []bool{true, false} {
+			want := frameOf(5)
+			if !dropped {
+				want = slices.Concat(frame, want)
+			}
+			everySplit(t, rand.New(rand.NewPCG(1, 1)), slices.Concat(frame, frameOf(5)), want, func(s *Stream) {
+				s.Rest()
+				if s.shrink(); size <= 10 && s.pool.largeOnLoan.Load() != 0 {
+					t.Fatal("it has kept its buffer")
+				}
+				if dropped {
+					s.DropRest()
+				} else {
+					s.PassRest()
+				}
+				s.Frame()
+				s.PassRest()
+			})
+		}
 	}
 }
 
@@ -125,7 +151,7 @@ func FuzzWalkers(f *testing.F) {
 			fetch := FetchRequestHead(s, v)
 			FetchRequestRest(s, &fetch, func(Topic) {}, func(int32, int64) bool { return true }, func(int32) {})
 			var splitter FetchSplitter
-			if splitter.Load(s, fetch); len(splitter.reads) > 0 {
+			if splitter.Load(s, &fetch); len(splitter.reads) > 0 {
 				splitter.AppendRequest(nil, &FetchPart{Version: max(v, FetchHintsVersion), Reads: []int32{0}})
 			}
 		},

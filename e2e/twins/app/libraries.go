@@ -2,17 +2,17 @@ package app
 
 import "github.com/zoneproxy/zoneproxy/e2e/harness"
 
-// Libraries lists the oldest and newest release of each range that the proxy hints, and libraries that it leaves alone.
+// Libraries lists the oldest and newest release of each range that the proxy hints, and libraries that it routes.
 func Libraries() []Library {
 	return []Library{
-		java("4.4.0"), java("4.4.0").withKIP848(), java("3.6.2"), java("2.4.0").withEndsOnlyAfterRecords(),
+		java("4.4.0"), java("4.4.0").withKIP848(), java("3.6.2"), java("2.4.0").withEndsOnlyAfterRecords(), namelessJava("2.1.1"),
 		confluentKafka("2.16.2"), confluentKafka("2.6.1").onOldPython(),
 		oldConfluentKafka("2.3.0"), oldConfluentKafka("2.0.2"),
 		franzGo("1.22.6"), franzGo("1.21.4"),
-		sarama("1.63.0"), eagerSarama("1.47.0"),
+		sarama("1.63.0"), eagerSarama("1.47.0"), saramaAt210("1.63.0"),
 		kafkaGo("0.4.51"),
 		kafkaJS("2.2.4"),
-		kafkaPython("3.0.13"), oldKafkaPython("2.0.2"),
+		kafkaPython("3.0.13"), kafkaPython2("2.3.0"), oldKafkaPython("2.0.2"),
 		aiokafka("0.15.0"),
 	}
 }
@@ -22,13 +22,20 @@ func capable(name, version string, program program, assignors ...Assignor) Libra
 	return Library{
 		Name: name, Version: version, Assignors: assignors, program: program,
 		Assigns: true, Seeks: true, SeeksInGroup: true, Pauses: true, ResetsNone: true, ReadsCommitted: true,
-		SCRAM: true,
+		SCRAM: true, AllCodecs: true,
 	}
 }
 
 func java(version string) Library {
 	l := capable("java", version, javaProgram, Range, RoundRobin, Sticky, CooperativeSticky)
 	l.Hinted, l.EndsUnread = true, true
+	return l
+}
+
+// Before 2.4 Java gives no name, and has no cooperative assignor.
+func namelessJava(version string) Library {
+	l := java(version).withEndsOnlyAfterRecords()
+	l.Hinted, l.Assignors = false, []Assignor{Range, RoundRobin, Sticky}
 	return l
 }
 
@@ -39,6 +46,11 @@ func (l Library) withKIP848() Library {
 
 func (l Library) withEndsOnlyAfterRecords() Library {
 	l.EndsUnread = false
+	return l
+}
+
+func (l Library) withOnlyGzip() Library {
+	l.AllCodecs = false
 	return l
 }
 
@@ -80,6 +92,13 @@ func eagerSarama(version string) Library {
 	return l
 }
 
+// saramaAt210 has a Config.Version whose Fetch cannot name a follower.
+func saramaAt210(version string) Library {
+	l := sarama(version)
+	l.Protocol, l.Hinted, l.Assignors = "2.1.0", false, []Assignor{Range, RoundRobin, Sticky}
+	return l
+}
+
 func kafkaGo(version string) Library {
 	l := capable("kafka-go", version, goProgram("kafkago", "github.com/segmentio/kafka-go", ""), Range, RoundRobin)
 	l.SeeksInGroup, l.Pauses, l.ResetsNone = false, false, false
@@ -88,21 +107,27 @@ func kafkaGo(version string) Library {
 
 func kafkaJS(version string) Library {
 	l := capable("kafkajs", version, nodeProgram, RoundRobin)
-	l.Assigns, l.Seeks, l.ResetsNone = false, false, false
+	l.Assigns, l.Seeks, l.ResetsNone, l.AllCodecs = false, false, false, false
 	return l
 }
 
 func kafkaPython(version string) Library {
-	return capable("kafka-python", version, pythonProgram("with_kafka_python.py"), Range, RoundRobin, Sticky, CooperativeSticky)
+	return capable("kafka-python", version, pythonProgram("with_kafka_python.py"), Range, RoundRobin, Sticky, CooperativeSticky).withOnlyGzip()
+}
+
+func kafkaPython2(version string) Library {
+	l := kafkaPython(version).onOldPython()
+	l.Assignors = []Assignor{Range, RoundRobin, Sticky}
+	return l
 }
 
 // The sticky assignor of 2.0.2 raises a TypeError at its second rebalance.
 func oldKafkaPython(version string) Library {
-	l := kafkaPython(version).onOldPython()
+	l := kafkaPython2(version)
 	l.ReadsCommitted, l.Assignors = false, []Assignor{Range, RoundRobin}
 	return l
 }
 
 func aiokafka(version string) Library {
-	return capable("aiokafka", version, pythonProgram("with_aiokafka.py"), Range, RoundRobin, Sticky)
+	return capable("aiokafka", version, pythonProgram("with_aiokafka.py"), Range, RoundRobin, Sticky).withOnlyGzip()
 }

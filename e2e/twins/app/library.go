@@ -9,10 +9,11 @@ import (
 
 // A Library is one release of a client library, and what an application can do with it.
 type Library struct {
-	Name    string // java, confluent-kafka, franz-go, sarama, kafka-go, kafkajs, kafka-python or aiokafka
-	Version string
-	KIP848  bool // joins groups by that protocol rather than the classic one
-	Hinted  bool // the proxy should send it to followers
+	Name     string // java, confluent-kafka, franz-go, sarama, kafka-go, kafkajs, kafka-python or aiokafka
+	Version  string
+	Protocol string // unless empty, the Kafka release that Sarama is set to speak
+	KIP848   bool   // joins groups by that protocol rather than the classic one
+	Hinted   bool   // the proxy should send it to followers
 
 	Assignors      []Assignor
 	Assigns        bool // reads without a group
@@ -25,6 +26,8 @@ type Library struct {
 	// SeekToEnd. Otherwise it comes only after a record that reaches the high watermark.
 	EndsUnread bool
 	SCRAM      bool
+	// AllCodecs is set if it reads snappy, lz4 and zstd with nothing more installed. All read gzip.
+	AllCodecs bool
 
 	program program
 	// python, unless empty, is the interpreter that an old release needs.
@@ -34,6 +37,9 @@ type Library struct {
 func (l Library) String() string {
 	if l.KIP848 {
 		return l.Name + "-" + l.Version + "-kip848"
+	}
+	if l.Protocol != "" {
+		return l.Name + "-" + l.Version + "-as-" + l.Protocol
 	}
 	return l.Name + "-" + l.Version
 }

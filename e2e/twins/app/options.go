@@ -65,6 +65,7 @@ func (o Options) settings(l Library) harness.Properties {
 		"fetch.max.wait.ms":         milliseconds(o.FetchWait),
 		"auto.commit.interval.ms":   milliseconds(o.CommitInterval),
 		"app.assignor":              string(o.Assignor),
+		"app.protocol":              l.Protocol,
 		"app.user":                  o.User,
 		"app.password":              o.Password,
 	}

@@ -109,7 +109,7 @@ func steerFetch(s *Session, r *request) (answered bool, err error) {
 	case s.reads.consumer != nil:
 		r.response = steeredFetchResponse
 		if err = followPlan(s, &fetch, &plan); err == nil && s.reads.consumer.Router() != nil {
-			answered, err = routeFetch(s, r, fetch)
+			answered, err = routeFetch(s, r, &fetch)
 		}
 	case tags != nil:
 		// A rack beats the tag in client.id, so the two must agree.

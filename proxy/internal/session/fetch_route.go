@@ -34,7 +34,7 @@ type routed struct {
 }
 
 // routeFetch reports whether the request has been answered. If not, it is to be forwarded.
-func routeFetch(s *Session, r *request, fetch wire.FetchRequest) (answered bool, err error) {
+func routeFetch(s *Session, r *request, fetch *wire.FetchRequest) (answered bool, err error) {
 	from, now := s.conn.FromClient(), s.shared.Now()
 	s.mu.Lock()
 	router := s.reads.consumer.Router()
@@ -48,7 +48,7 @@ func routeFetch(s *Session, r *request, fetch wire.FetchRequest) (answered bool,
 	case consumer.Forward:
 		return false, nil
 	case consumer.BreakSession:
-		wire.SpoilSession(from, fetch)
+		wire.SpoilSession(from, *fetch)
 		return false, nil
 	case consumer.Split:
 		if keepAlive {
@@ -58,20 +58,20 @@ func routeFetch(s *Session, r *request, fetch wire.FetchRequest) (answered bool,
 			return answered, err
 		}
 	}
-	wire.RefuseSession(from, fetch)
+	wire.RefuseSession(from, *fetch)
 	return false, nil
 }
 
-func (rt *routed) serve(r *request, fetch wire.FetchRequest) (answered bool, err error) {
+func (rt *routed) serve(r *request, fetch *wire.FetchRequest) (answered bool, err error) {
 	s, from := rt.s, rt.s.conn.FromClient()
 	if taken, err := s.conn.TakeTurn(); !taken {
 		return false, err
 	}
+	rt.splitter.Load(from, fetch)
 	began := s.shared.Now()
 	s.mu.Lock()
 	rt.request, rt.rack, rt.deadline = r, fetch.Rack, began.Add(rt.router.MaxWait())
 	s.mu.Unlock()
-	rt.splitter.Load(from, fetch)
 	for now := began; rt.openPolls(now); now = s.shared.Now() {
 		if answered, err = rt.readNext(); answered {
 			break
@@ -82,7 +82,7 @@ func (rt *routed) serve(r *request, fetch wire.FetchRequest) (answered bool, err
 	s.conn.EndTurn(answered)
 	if !answered {
 		// The client's own timeout has been running.
-		wire.SetMaxWait(from, fetch, max(fetch.MaxWait-s.shared.Now().Sub(began), 0))
+		wire.SetMaxWait(from, *fetch, max(fetch.MaxWait-s.shared.Now().Sub(began), 0))
 		return false, nil
 	}
 	if from.DropRest(); r.Number%latencySample == 0 {

@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	// lateAfter is how long past its wait an answer may take to begin, and how long a dial and a login may take.
-	lateAfter = 1500 * time.Millisecond
+	// lateAfter is how long past its wait an answer may take to begin.
+	lateAfter = 1200 * time.Millisecond
+	// dialWithin bounds a dial and its login.
+	dialWithin = 2 * time.Second
 	// hungAfter is how long a broker may pause in an answer. It is longer because the client's connection must then end.
 	hungAfter = 10 * time.Second
 	// unusedAfter ends a connection that has had no request.
@@ -86,7 +88,7 @@ func (c *Conn) Send(to Target, wait time.Duration, alone bool) {
 		c.err = ErrNoRoom
 	default:
 		ctx, cancel := context.WithCancel(s.ctx)
-		c.cancelDial, c.proven, c.due = cancel, false, now.Add(lateAfter)
+		c.cancelDial, c.proven, c.due = cancel, false, now.Add(dialWithin)
 		s.mu.Unlock()
 		go c.dial(ctx, to, wait)
 		return

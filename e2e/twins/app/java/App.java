@@ -12,12 +12,11 @@ import org.apache.kafka.common.errors.AuthorizationException;
 import org.apache.kafka.common.errors.UnsupportedVersionException;
 import org.apache.kafka.common.serialization.StringDeserializer;
 
-/** The application for Kafka's own client, from 2.4 on. */
+/** The application for Kafka's own client, from 2.1 on. */
 public final class App implements ConsumerRebalanceListener {
     private static final String STOP = "stop";
-    private static final Map<String, Class<?>> ASSIGNORS = Map.of(
-        "range", RangeAssignor.class, "roundrobin", RoundRobinAssignor.class,
-        "sticky", StickyAssignor.class, "cooperative-sticky", CooperativeStickyAssignor.class);
+    private static final Map<String, String> ASSIGNORS = Map.of(
+        "range", "Range", "roundrobin", "RoundRobin", "sticky", "Sticky", "cooperative-sticky", "CooperativeSticky");
     /** Null before 3.0. */
     private static final Method CURRENT_LAG =
         Arrays.stream(KafkaConsumer.class.getMethods()).filter(m -> m.getName().equals("currentLag")).findAny().orElse(null);
@@ -34,7 +33,7 @@ public final class App implements ConsumerRebalanceListener {
             if (settings.containsKey("group.protocol")) {
                 settings.put("group.remote.assignor", assignor);
             } else {
-                settings.put("partition.assignment.strategy", ASSIGNORS.get(assignor).getName());
+                settings.put("partition.assignment.strategy", "org.apache.kafka.clients.consumer." + ASSIGNORS.get(assignor) + "Assignor");
             }
         }
         if (settings.remove("app.user") instanceof String user) {

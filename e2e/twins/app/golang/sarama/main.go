@@ -29,8 +29,10 @@ func main() {
 
 func config() *sarama.Config {
 	c := sarama.NewConfig()
-	// The default of recent releases. That of older ones, 2.1, has no Fetch that can name a follower.
-	c.Version = sarama.V2_8_0_0
+	// 2.8 is the default of recent releases.
+	version, err := sarama.ParseKafkaVersion(cmp.Or(script.Setting("app.protocol"), "2.8.0"))
+	script.Must(err)
+	c.Version = version
 	c.ClientID, c.RackID = script.Setting("client.id"), script.Setting("client.rack")
 	c.Net.Proxy.Enable, c.Net.Proxy.Dialer = true, script.Dialer()
 	c.Metadata.RefreshFrequency = cmp.Or(script.Duration("metadata.max.age.ms"), c.Metadata.RefreshFrequency)
