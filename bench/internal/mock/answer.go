@@ -149,13 +149,13 @@ func (c *Cluster) produce(node int32, clientID *string, req *kmsg.ProduceRequest
 	return resp, c.checkTag(clientID)
 }
 
-// listEnds gives each partition its one batch.
+// listEnds gives each partition a backlog, so that its readers are steered from their first fetch.
 func listEnds(req *kmsg.ListOffsetsRequest) kmsg.Response {
 	resp := &kmsg.ListOffsetsResponse{Version: req.Version}
 	for _, asked := range req.Topics {
 		topic := kmsg.ListOffsetsResponseTopic{Topic: asked.Topic}
 		for _, p := range asked.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: 1})
+			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: 100})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}
