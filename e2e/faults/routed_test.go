@@ -36,6 +36,10 @@ func TestRoutedWithTwoBrokersInTheZone(t *testing.T) {
 
 // testRouted takes the same consumers through every fault.
 func testRouted(t *testing.T, s scene) {
+	// KafkaJS commits between fetches, and so would wait for the follower with or without a proxy.
+	for partition := range int32(3) {
+		s.Reassign(t, offsetsTopic, partition, 2, 3)
+	}
 	drivers := append(routed(), harness.Java{Version: "2.1.1"}, harness.Kcat{SystemLibrary: true}, harness.Sarama{Version: sarama.V2_1_0_0},
 		strictReader{leader: 2, partitions: len(s.replicas)})
 	var subjects []*subject

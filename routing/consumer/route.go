@@ -179,13 +179,14 @@ func (r *Router) routesSession(now time.Time) bool {
 	return false
 }
 
-// MaxWait is how long a request that is split may wait. Nothing can be learned or changed until it ends.
-func (r *Router) MaxWait() time.Duration {
+// Deadline is when the wait of a request that is split ends. Nothing can be learned or changed until then.
+// It runs from the request's arrival, since kafka-go gives up soon after its own wait.
+func (r *Router) Deadline() time.Time {
 	request, delivered := &r.c.request, r.delivered
 	if r.delivered = false; request.Batching && delivered {
-		return request.MaxWait
+		return r.c.fetched.Add(request.MaxWait)
 	}
-	return min(request.MaxWait, quietWait)
+	return r.c.fetched.Add(min(request.MaxWait, quietWait))
 }
 
 // ClaimKeepAlive reports whether to ask the home something, so that the client's connection to it is used.

@@ -70,7 +70,7 @@ func (rt *routed) serve(r *request, fetch *wire.FetchRequest) (answered bool, er
 	rt.splitter.Load(from, fetch)
 	began := s.shared.Now()
 	s.mu.Lock()
-	rt.request, rt.rack, rt.deadline = r, fetch.Rack, began.Add(rt.router.MaxWait())
+	rt.request, rt.rack, rt.deadline = r, fetch.Rack, rt.router.Deadline()
 	s.mu.Unlock()
 	for now := began; rt.openPolls(now); now = s.shared.Now() {
 		if answered, err = rt.readNext(); answered {
