@@ -50,13 +50,14 @@ func (r row) zoneproxyOnly() bool { return r.autoMQ || r.blocks > 0 }
 
 // recordBytes counts the records that one request moves.
 func (r row) recordBytes() int {
-	switch {
-	case r.Kind == load.Produce:
+	switch r.Kind {
+	case load.Produce:
 		return r.batchBytes
-	case r.Kind == load.Fetch, r.Kind == load.Routed:
+	case load.Fetch, load.Routed:
 		return r.batchBytes * int(r.Partitions)
+	default:
+		return 0
 	}
-	return 0
 }
 
 func produce(group, size string, batchBytes, connections, inFlight int) row {

@@ -135,6 +135,18 @@ func TestHintedConsumerComesBackWhenItFallsQuietAndStays(t *testing.T) {
 	}
 }
 
+func TestBusyConsumerThatRenewsOnANewConnectionIsHintedAtOnce(t *testing.T) {
+	t.Parallel()
+	l, f := routedSetup(t, 0, steeringAbove)
+	away := f.consumer(near).reading(16, 0)
+	trickle(l, f, away, 10*steerAbove, 30, near)
+	l.write(1, 0)
+	home := f.consumer(leader).reading(16, 0)
+	home.offsets = away.offsets
+	equalLists(t, "batches with the renewal", home.poll())
+	equal(t, "hint", home.last[0].PreferredReadReplica, near)
+}
+
 func TestOverrideKeepsATopicOnItsLeaders(t *testing.T) {
 	t.Parallel()
 	kept := routing.Override{Topic: routing.NewPatterns("ord*"), ClientID: routing.NewPatterns("app"), Mode: routing.Observe}

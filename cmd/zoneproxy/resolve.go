@@ -71,11 +71,12 @@ func describeResolution(zones config.Zones, client routing.Client, racks []strin
 	if r.Zone == "" {
 		text = fmt.Sprintf("none (no source): %s\n", why)
 	}
-	if r.Mode != routing.Steer {
+	switch {
+	case r.Mode != routing.Steer:
 		text += fmt.Sprintf("not steered: this client's mode is %s\n", r.Mode)
-	} else if r.Via == routing.ViaHint {
+	case r.Via == routing.ViaHint:
 		text += "hinted whatever its library: an override sets via=hint\n"
-	} else if r.Via == routing.ViaRoute {
+	case r.Via == routing.ViaRoute:
 		text += "routed whatever its library: an override sets via=route\n"
 	}
 	if r.ShowsLocalRack() {

@@ -35,7 +35,8 @@ func (s site) progresses(t *testing.T, driver harness.Consumer, test brokenCase)
 	// Long enough for the proxy to try the follower several times.
 	const period, stall = 15 * time.Second, 20 * time.Second
 
-	client := s.client(t, harness.ZoneA, s.CreateTopic(t, ledOutsideZoneA()...))
+	// By default a consumer as quiet as these would be left on its leaders, and never meet the fault.
+	client := harness.NewClient(s.StartProxy(t, "--steer-above", "0").Bootstrap(), harness.ZoneA, s.CreateTopic(t, ledOutsideZoneA()...))
 	if test.members > 1 {
 		client.Group = harness.NewName("group")
 	}

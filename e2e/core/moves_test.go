@@ -10,7 +10,9 @@ import (
 )
 
 func (s site) testLeaderMoves(t *testing.T) {
-	keyed := harness.FeedOptions{Key: strconv.Itoa}
+	// The feeds keep every connection busy, even if the machine takes seconds over a batch.
+	const batchSize = 48
+	keyed := harness.FeedOptions{Key: strconv.Itoa, BatchSize: batchSize, Interval: 500 * time.Millisecond}
 	for _, driver := range libraries() {
 		s.parallel(t, "leaders move/idempotent/"+driver.String(), func(t *testing.T) {
 			client := s.client(t, harness.ZoneB, s.CreateTopic(t, s.Spread(3)...))
@@ -28,7 +30,7 @@ func (s site) testLeaderMoves(t *testing.T) {
 		s.parallel(t, "leaders move/transactional/"+test.producer.String(), func(t *testing.T) {
 			client := s.client(t, harness.ZoneC, s.CreateTopic(t, s.Spread(3)...))
 			client.TransactionalID, client.ReadCommitted = harness.NewName("transaction"), true
-			feed := harness.Produce(t, test.producer, client, harness.FeedOptions{Partitions: []int32{0, 1, 2}, AbortEvery: 3})
+			feed := harness.Produce(t, test.producer, client, harness.FeedOptions{Partitions: []int32{0, 1, 2}, BatchSize: batchSize, AbortEvery: 3})
 			s.readWhileLeadersMove(t, client, feed, test.consumers...)
 		})
 	}

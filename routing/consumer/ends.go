@@ -43,7 +43,7 @@ func (c *Consumer) begin(read start, now time.Time) {
 func (c *Consumer) beginAgain(now time.Time) {
 	rest, away := now.Sub(c.fetched)-c.waited, c.following || c.router.active(now)
 	lookedUp := away && c.situation.Activity.lookedUp.After(c.fetched)
-	if !lookedUp && !(away && rest > restAfter) && !(c.movable && rest > longRest) {
+	if rested := away && rest > restAfter || c.movable && rest > longRest; !lookedUp && !rested {
 		return
 	}
 	for _, t := range c.topics {

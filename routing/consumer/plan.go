@@ -78,6 +78,9 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 		c.rate.arrive(c.situation.Activity, afresh, state.returns.sent, now)
 		state.returns.sent = false
 	}
+	if afresh && c.managed && c.movable {
+		c.rate.resume(c.situation.Activity, now)
+	}
 	if c.managed && state.hint.progressed(offset) {
 		c.renew(state, now)
 	}

@@ -60,6 +60,20 @@ func (r *rate) arrive(a *Activity, afresh, wasReturned bool, now time.Time) {
 	}
 }
 
+// follow takes bytes from a follower.
+func (r *rate) follow(bytes int, s *Situation, now time.Time) {
+	if r.add(bytes, s.SteerAbove, now); bytes > 0 && r.busy {
+		s.Activity.followed.Set(now)
+	}
+}
+
+// resume takes a read that begins afresh at its leader. franz-go renews its lease on a new connection, which has earned nothing.
+func (r *rate) resume(a *Activity, now time.Time) {
+	if a.followed.Within(shortStay, now) {
+		r.grant(shortStay, now)
+	}
+}
+
 // isBusy reports whether the connection's bytes are worth moving. A client that names its own rack has asked for that.
 func (c *Consumer) isBusy(now time.Time) bool {
 	s := &c.situation

@@ -84,7 +84,7 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 		}
 	case c.follows(p):
 		c.following = true
-		c.rate.add(f.RecordBytes, s.SteerAbove, now)
+		c.rate.follow(f.RecordBytes, s, now)
 		c.atFollower(&v, p, state, now)
 	case s.StandIn:
 		v.Error, v.Move = errNotLeaderOrFollower, Reconnect
