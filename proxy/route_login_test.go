@@ -55,7 +55,8 @@ func TestClientsLoginIsMadeAgainAtTheFollower(t *testing.T) {
 		l := newLogged(t, scriptedOptions{sasl: true})
 		l.write(1, 0)
 		f := l.front(inZone("az2"))
-		f.bootstrap().login(1, goodToken).brokers()
+		// Asking for versions shows the proxy, as its own probe may not have yet, that followers serve reads.
+		f.bootstrap().as(java).login(1, goodToken).brokers()
 		f.broker(leader).login(version, goodToken).reading(4, 0).wantFrom("PLAIN", near)
 		equalLists(t, "logins", l.loginsAt(near), goodToken)
 	})
