@@ -108,6 +108,24 @@ func TestSilentFollowerIsLeftWithinThreeSeconds(t *testing.T) {
 	}
 }
 
+func TestClientThatGivesUpOnARoutedFetchIsServedByItsLeaderForAHold(t *testing.T) {
+	t.Parallel()
+	for delay, next := range map[time.Duration]int32{100 * time.Millisecond: near, 200 * time.Millisecond: leader} {
+		l, f := routedSetup(t, 9)
+		l.spoil(near, func(*call, *kmsg.FetchResponse) bool { f.skip(delay); return true })
+		r := f.broker(leader).reading(10, 0)
+		req := r.request()
+		req.MaxWaitMillis = 100
+		r.sound(r.send(req)[0])
+		r.Close()
+		f.awaitConnections(0)
+		r = f.broker(leader).reading(10, 0)
+		r.wantFrom("on a new connection", next)
+		f.advance(time.Second)
+		r.wantFrom("after the hold", near)
+	}
+}
+
 func TestDeadFollowerIsLeftAtOnce(t *testing.T) {
 	t.Parallel()
 	l, f := routedSetup(t, 2)

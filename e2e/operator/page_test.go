@@ -149,7 +149,10 @@ func TestStatusPage(t *testing.T) {
 		page.shows("#possible", `Steering would save\s+\$0 a month`)
 
 		client := harness.NewClient(proxy.Bootstrap(), home, "orders").Connect(t, kgo.ConsumeTopics("orders"))
-		client.PollFetches(t.Context())
+		// A quiet consumer would be left where it is.
+		for records := 0; records < 200; {
+			records += client.PollFetches(t.Context()).NumRecords()
+		}
 		page.shows("#possible", `Steering would save\s+\$(0\.\d*)?[1-9]`)
 		page.shows("#findings", "does not know its own zone")
 

@@ -19,6 +19,8 @@ type Activity struct {
 	// hinted is when it was last hinted, and earned how long it had then earned at its follower.
 	hinted moment.Moment
 	earned atomic.Int64
+
+	impatience impatience
 }
 
 // Throttled notes a Fetch response with a throttle time.

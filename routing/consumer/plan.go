@@ -55,7 +55,8 @@ func (c *Consumer) Begin(r Request, now time.Time) {
 	}
 	c.misplaced = c.managed && c.isMisplaced(now)
 	c.overQuota = c.misplaced && s.Activity.metQuota(now)
-	c.movable = (hinted || !r.LoginIsUnique) && s.Mode == routing.Steer && !s.StandIn && s.Crossing(routing.Moving) == routing.Moving
+	c.movable = s.Mode == routing.Steer && !s.StandIn && s.Crossing(routing.Moving) == routing.Moving &&
+		(hinted || !r.LoginIsUnique && !s.Activity.impatience.lasts(now))
 	c.beginning, c.surveyed = c.beginning[:0], c.surveyed[:0]
 	if c.router == nil && c.movable && !hinted {
 		c.router = &Router{c: c, epoch: 1}

@@ -33,6 +33,8 @@ type Router struct {
 	split, keptAlive time.Time
 	// delivered is set if the last response had records, and dry if a follower's had none.
 	delivered, dry bool
+	// late is set if the proxy kept the last request well past its wait.
+	late bool
 	// numbering counts the responses.
 	numbering uint32
 }
@@ -134,6 +136,7 @@ func (r *Router) Course(now time.Time) Course {
 		return Forward
 	}
 	r.dry = false
+	r.Elapse(now)
 	switch incremental := r.c.request.Incremental; {
 	case incremental && r.mayRoute(now) && r.routesSession(now):
 		return BreakSession

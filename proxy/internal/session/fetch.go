@@ -34,8 +34,9 @@ func (r *reads) follow(who *identity) {
 	}
 }
 
-func (r *reads) close() {
+func (r *reads) close(now time.Time) {
 	if r.consumer != nil {
+		r.consumer.Router().HungUp(now)
 		r.consumer.Close()
 	}
 	r.cutSides()
@@ -126,7 +127,10 @@ func steerFetch(s *Session, r *request) (answered bool, err error) {
 
 // followPlan asks what has to be known first, and edits the held request.
 func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) error {
-	time.Sleep(plan.Pause)
+	var began time.Time
+	if time.Sleep(plan.Pause); plan.Survey {
+		began = s.shared.Now()
+	}
 	if len(plan.Refresh) > 0 {
 		refresh(s, plan.Refresh)
 	}
@@ -142,6 +146,8 @@ func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) 
 		if err := survey(s, fetch); err != nil {
 			return err
 		}
+		// The client's own timeout has been running.
+		plan.MaxWait = max(plan.MaxWait-s.shared.Now().Sub(began), 0)
 	}
 	if plan.ForceFull {
 		wire.SpoilSession(s.conn.FromClient(), *fetch)

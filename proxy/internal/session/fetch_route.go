@@ -80,13 +80,16 @@ func (rt *routed) serve(r *request, fetch *wire.FetchRequest) (answered bool, er
 	rt.splitter.Unload()
 	rt.request, rt.rack = nil, nil
 	s.conn.EndTurn(answered)
+	ended := s.shared.Now()
+	s.mu.Lock()
+	waitLeft := rt.router.Elapse(ended)
+	s.mu.Unlock()
 	if !answered {
-		// The client's own timeout has been running.
-		wire.SetMaxWait(from, *fetch, max(fetch.MaxWait-s.shared.Now().Sub(began), 0))
+		wire.SetMaxWait(from, *fetch, waitLeft)
 		return false, nil
 	}
 	if from.DropRest(); r.Number%latencySample == 0 {
-		s.shared.Counters.Time(stats.Fetch, s.shared.Now().Sub(began))
+		s.shared.Counters.Time(stats.Fetch, ended.Sub(began))
 	}
 	return true, err
 }

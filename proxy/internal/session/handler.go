@@ -160,7 +160,7 @@ func (h *handler) Closed() {
 		if who.link != nil {
 			s.countConnection(who)
 		}
-		s.reads.close()
+		s.reads.close(s.shared.Now())
 		s.mu.Unlock()
 		// The client is likely to reconnect, and must be remembered when it does.
 		s.shared.keepClient(who.client)
