@@ -105,6 +105,18 @@ func TestBacklogIsHintedBeforeAnyOfItIsSent(t *testing.T) {
 	}
 }
 
+func TestHintShowsOnlyTheEndThatIsCommitted(t *testing.T) {
+	t.Parallel()
+	l, f := routedSetup(t, 0, steeringAbove)
+	r := caughtUp(l, f.consumer(leader))
+	trickle(l, f, r, 10*steerAbove, 1, leader)
+	equalLists(t, "batches with the hint", r.poll())
+	equal(t, "hint", r.last[0].PreferredReadReplica, near)
+	questions := l.seen(kmsg.ListOffsets)
+	equal(t, "questions about ends", len(questions), 2)
+	equal(t, "replica id", questions[1].req.(*kmsg.ListOffsetsRequest).ReplicaID, -1)
+}
+
 func TestHintedConsumerComesBackWhenItFallsQuietAndStays(t *testing.T) {
 	t.Parallel()
 	for size, stay := range map[int]int{0: 3, 100 * steerAbove: 103} {

@@ -1,6 +1,7 @@
 package twins
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -38,7 +39,12 @@ func (s site) ends(t *testing.T) {
 		}
 	}
 	for _, variant := range endVariants() {
-		can := func(l app.Library) bool { return l.ReadsCommitted || !variant.options.ReadCommitted }
+		// kafka-go hangs up 25 ms after a short wait, with or without a proxy, so it runs before the others load the machine.
+		first := func(l app.Library) bool { return l.Name == "kafka-go" && variant.options.FetchWait != 0 }
+		if slices.ContainsFunc(libraries(), first) {
+			t.Run("alone", func(t *testing.T) { s.each(t, variant.name, first, func(tr *trial) { readToEnds(tr, variant) }) })
+		}
+		can := func(l app.Library) bool { return !first(l) && (l.ReadsCommitted || !variant.options.ReadCommitted) }
 		s.each(t, variant.name, can, func(tr *trial) { readToEnds(tr, variant) })
 	}
 	s.kcatEnds(t)

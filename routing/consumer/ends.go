@@ -78,16 +78,18 @@ func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
 	plan.AskEnds, plan.Survey = len(c.beginning) > 0, len(c.surveyed) > 0
 }
 
-// EndsToAsk lists, by topic, the partitions whose log end this broker must be asked for.
-func (c *Consumer) EndsToAsk() map[string][]int32 {
+// EndsToAsk lists, by topic, the partitions whose end this broker must be asked for. If it
+// leads them all, it can give the end that is committed, which a follower's then never falls below.
+func (c *Consumer) EndsToAsk() (partitions map[string][]int32, leadsAll bool) {
 	s := &c.situation
 	c.endsAsked = map[string]*FetchedTopic{}
-	partitions := byTopic(c.beginning, c.endsAsked, func(read start) bool {
+	leadsAll = !slices.ContainsFunc(c.beginning, func(read start) bool { return c.follows(read.described()) })
+	partitions = byTopic(c.beginning, c.endsAsked, func(read start) bool {
 		p := read.described()
 		return read.withheld || c.follows(p) && slices.Contains(p.Replicas, s.Broker.ID) && !read.topic.exemptIn(s)
 	})
 	c.beginning = nil
-	return partitions
+	return partitions, leadsAll
 }
 
 // byTopic lists the wanted partitions, all of which are described, and puts their topics in named.

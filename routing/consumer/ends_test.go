@@ -7,7 +7,11 @@ import (
 )
 
 func (r *reader) asksEnd(plan FetchPlan) bool {
-	return plan.AskEnds && slices.Contains(r.EndsToAsk()["t"], 0)
+	if !plan.AskEnds {
+		return false
+	}
+	wanted, _ := r.EndsToAsk()
+	return slices.Contains(wanted["t"], 0)
 }
 
 func (r *reader) expectEnd(why string, watermark, want int64) {

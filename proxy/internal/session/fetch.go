@@ -140,7 +140,7 @@ func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) 
 		}
 	}
 	if plan.AskEnds {
-		askEnds(s)
+		askEnds(s, fetch)
 	}
 	if plan.Survey {
 		if err := survey(s, fetch); err != nil {

@@ -59,12 +59,25 @@ func injectEnds(s *Session, req *kmsg.ListOffsetsRequest, wanted map[string][]in
 }
 
 // askEnds is for the partitions whose watermarks could otherwise show a false end.
-func askEnds(s *Session) {
+func askEnds(s *Session, fetch *wire.FetchRequest) {
 	c := s.reads.consumer
 	s.mu.Lock()
-	wanted := c.EndsToAsk()
+	wanted, leadsAll := c.EndsToAsk()
 	s.mu.Unlock()
-	injectEnds(s, &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: anyReplica}, wanted, c.LearnEnd)
+	req := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: anyReplica}
+	if leadsAll {
+		req = askingLeader(fetch)
+	}
+	injectEnds(s, req, wanted, c.LearnEnd)
+}
+
+// askingLeader starts a request for the ends up to which a fetch reads.
+func askingLeader(fetch *wire.FetchRequest) *kmsg.ListOffsetsRequest {
+	req := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: -1}
+	if fetch.Committed {
+		req.IsolationLevel = 1
+	}
+	return req
 }
 
 // survey waits for the leader's ends, and then withholds the partitions that are to be hinted.
@@ -73,11 +86,7 @@ func survey(s *Session, fetch *wire.FetchRequest) error {
 	s.mu.Lock()
 	ends := c.ToSurvey(now)
 	s.mu.Unlock()
-	req := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: -1}
-	if fetch.Committed {
-		req.IsolationLevel = 1
-	}
-	if injectEnds(s, req, ends.Partitions, func(topic string, index int32, end int64) { ends.Learn(topic, index, end, s.shared.Now()) }) {
+	if injectEnds(s, askingLeader(fetch), ends.Partitions, func(topic string, index int32, end int64) { ends.Learn(topic, index, end, s.shared.Now()) }) {
 		if err := s.conn.AwaitResponses(); err != nil {
 			return err
 		}
