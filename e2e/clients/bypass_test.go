@@ -8,6 +8,7 @@ import (
 
 // transactionsLeave checks that a producer finds its transaction coordinator's own address in bypass.
 func (s site) transactionsLeave(t *testing.T, lib library) {
+	s.awaitRoom(t)
 	proxy := harness.StartProxy(t, harness.ProxyOptions{
 		Flags: []string{"--upstream", s.Bootstrap(), "--shutdown-delay", "0s"}, Config: "mode: steer\n",
 	})

@@ -2,6 +2,7 @@
 package clients
 
 import (
+	"runtime"
 	"strconv"
 	"testing"
 	"time"
@@ -83,6 +84,8 @@ func (a rackedAiokafka) Consumer(t testing.TB, c harness.Client) harness.Consume
 type site struct {
 	*harness.Cluster
 	proxy *harness.Proxy
+	// running bounds the load. A broker that is starved for over a second is left, as a silent one would be.
+	running chan struct{}
 }
 
 func TestKafka4(t *testing.T) { testMatrix(t, harness.ClusterOptions{}) }
@@ -94,7 +97,7 @@ func TestTwoBrokersInTheZone(t *testing.T) {
 }
 
 func testMatrix(t *testing.T, options harness.ClusterOptions) {
-	s := site{Cluster: harness.StartCluster(t, options)}
+	s := site{Cluster: harness.StartCluster(t, options), running: make(chan struct{}, 4*runtime.NumCPU())}
 	s.proxy = s.StartProxy(t, "--override", "client-id="+forcedPrefix+"*,via=hint")
 	t.Run("backlog", s.testBacklog)
 	t.Run("steady", func(t *testing.T) {
@@ -127,6 +130,11 @@ func (lib library) inParallel(t *testing.T, test func(*testing.T, library)) {
 	})
 }
 
+func (s site) awaitRoom(t *testing.T) {
+	s.running <- struct{}{}
+	t.Cleanup(func() { <-s.running })
+}
+
 func (s site) member(bootstrap, topic string) harness.Client {
 	client := harness.NewClient(bootstrap, zone, topic)
 	client.Group = harness.NewName("group")
@@ -142,6 +150,7 @@ func evenly() harness.FeedOptions {
 
 // steady writes through the proxy, and reads the same records through it and directly.
 func (s site) steady(t *testing.T, lib library) {
+	s.awaitRoom(t)
 	topic := s.newTopic(t)
 	producer := harness.NewClient(s.proxy.Bootstrap(), zone, topic)
 	options := evenly()
@@ -173,6 +182,7 @@ func (s site) steady(t *testing.T, lib library) {
 
 // transactions checks that a read_committed consumer skips aborted records, from a follower too.
 func (s site) transactions(t *testing.T, lib library) {
+	s.awaitRoom(t)
 	topic := s.newTopic(t)
 	producer := harness.NewClient(s.proxy.Bootstrap(), zone, topic)
 	producer.TransactionalID = harness.NewName("transaction")

@@ -42,6 +42,10 @@ public final class App implements ConsumerRebalanceListener {
             settings.put("sasl.jaas.config", "org.apache.kafka.common.security.scram.ScramLoginModule required username=\"%s\" password=\"%s\";"
                 .formatted(user, settings.remove("app.password")));
         }
+        if (!settings.containsKey("group.id")) {
+            // Before 2.2 such consumers all commit to one group, with an empty name.
+            settings.put("enable.auto.commit", "false");
+        }
         consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
     }
 
