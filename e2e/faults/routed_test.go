@@ -10,6 +10,9 @@ import (
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
 
+// routedRecoveryLimit runs from the moment that the follower falls silent or the cluster knows.
+const routedRecoveryLimit = 3 * time.Second
+
 // fallsSilent leaves consumers unanswered while replication goes on, so the cluster never knows.
 func fallsSilent() fault {
 	return fault{
@@ -36,7 +39,7 @@ func TestRoutedWithTwoBrokersInTheZone(t *testing.T) {
 
 // testRouted takes the same consumers through every fault.
 func testRouted(t *testing.T, s scene) {
-	// KafkaJS commits between fetches, and so would wait for the follower with or without a proxy.
+	// A commit that waits for the follower holds up KafkaJS and kafka-python with or without a proxy.
 	for partition := range int32(3) {
 		s.Reassign(t, offsetsTopic, partition, 2, 3)
 	}

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// recoveryLimit runs from the moment that the cluster knows of the fault.
-	recoveryLimit, routedRecoveryLimit = 10 * time.Second, 3 * time.Second
+	// recoveryLimit runs from the moment that the cluster knows of the fault. It includes
+	// a search for the coordinator, which a library may begin at the faulty broker when a commit fails.
+	recoveryLimit = 10 * time.Second
 	// watchLimit is how long a client is watched before it is reported as stalled.
 	watchLimit = 45 * time.Second
 
@@ -89,12 +90,12 @@ func run(t *testing.T, f fault) {
 	for _, p := range pairs {
 		t.Run(p.name, func(t *testing.T) {
 			t.Logf("reading %s after the cluster knew (directly %s)", describe(p.proxied.readingAfter), describe(p.direct.readingAfter))
-			limit, twinLocal := routedRecoveryLimit, "never"
+			twinLocal := "never"
 			if p.hinted {
-				limit, twinLocal = recoveryLimit, describe(p.direct.localAfter)
+				twinLocal = describe(p.direct.localAfter)
 			}
-			if after := p.proxied.readingAfter; after == 0 || after > limit {
-				t.Errorf("want it reading within %s", limit)
+			if after := p.proxied.readingAfter; after == 0 || after > recoveryLimit {
+				t.Errorf("want it reading within %s", recoveryLimit)
 			}
 			t.Logf("local %s after the follower was back (directly %s)", describe(p.proxied.localAfter), twinLocal)
 			if p.proxied.localAfter == 0 {
