@@ -123,9 +123,11 @@ func TestWatchedWritesAllocateNothing(t *testing.T) {
 func TestBrokersWithAMadeUpRackAreLocalToTheClientThatIsShownThem(t *testing.T) {
 	t.Parallel()
 	brokers := newScripted(t, scriptedOptions{})
+	brokers.mu.Lock()
 	for _, n := range brokers.nodes {
 		n.rack = "made-up"
 	}
+	brokers.mu.Unlock()
 	f := brokers.front(backend(t, "warpstream"), inZone("az2"))
 	for _, id := range []string{"app", "app,ws_az=known-only-to-agents"} {
 		c := f.broker(1)

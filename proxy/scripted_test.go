@@ -302,7 +302,7 @@ func (s *scripted) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		partition.Replicas = append(partition.Replicas, n.id)
 		if n.listed {
 			host, port := splitAddress(n.address)
-			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: n.id, Host: host, Port: port, Rack: &n.rack})
+			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: n.id, Host: host, Port: port, Rack: new(n.rack)})
 			partition.ISR = append(partition.ISR, n.id)
 		}
 	}
