@@ -66,10 +66,17 @@ func TestSpark(t *testing.T) { spark("SparkCopy").test(t) }
 
 // TestSparkBatch has a new consumer for each split, of half a megabyte.
 func TestSparkBatch(t *testing.T) {
+	t.Run("one broker in the zone", func(t *testing.T) { sparkBatch(t, startSite(t)) })
+	t.Run("two brokers in the zone", func(t *testing.T) {
+		cluster := harness.StartCluster(t, harness.ClusterOptions{NodeIDs: []int32{1, 2, 3, 4}})
+		sparkBatch(t, site{cluster, cluster.StartProxy(t)})
+	})
+}
+
+func sparkBatch(t *testing.T, s site) {
 	const partitions, records = 6, 3000
 	job := spark("SparkCount")
 	classPath := compile(t, harness.Jars(t, job.artifacts...), job.class)
-	s := startSite(t)
 	topic := s.CreateTopic(t, s.Spread(partitions)...)
 	s.FeedWith(t, topic, harness.FeedOptions{Partitions: []int32{0, 1, 2, 3, 4, 5}, Limit: records, BatchSize: 600}).Wait(t)
 	proxied, direct := harness.NewClient(s.proxy.Bootstrap(), zone, topic), harness.NewClient(s.Bootstrap(), zone, topic)
