@@ -108,21 +108,32 @@ func TestSilentFollowerIsLeftWithinThreeSeconds(t *testing.T) {
 	}
 }
 
-func TestClientThatGivesUpOnARoutedFetchIsServedByItsLeaderForAHold(t *testing.T) {
+func TestClientThatGivesUpAfterADialIsServedByItsLeaderForAHold(t *testing.T) {
 	t.Parallel()
-	for delay, next := range map[time.Duration]int32{100 * time.Millisecond: near, 200 * time.Millisecond: leader} {
+	for name, tc := range map[string]struct {
+		earlierFetches int
+		delay          time.Duration
+		next           int32
+	}{
+		"in time":            {0, 100 * time.Millisecond, near},
+		"late":               {0, 200 * time.Millisecond, leader},
+		"late, with no dial": {1, 200 * time.Millisecond, near},
+	} {
 		l, f := routedSetup(t, 9)
-		l.spoil(near, func(*call, *kmsg.FetchResponse) bool { f.skip(delay); return true })
+		l.spoil(near, func(*call, *kmsg.FetchResponse) bool { f.skip(tc.delay); return true })
 		r := f.broker(leader).reading(10, 0)
+		for range tc.earlierFetches {
+			r.wantFrom(name, near)
+		}
 		req := r.request()
 		req.MaxWaitMillis = 100
 		r.sound(r.send(req)[0])
 		r.Close()
 		f.awaitConnections(0)
 		r = f.broker(leader).reading(10, 0)
-		r.wantFrom("on a new connection", next)
+		r.wantFrom(name+", on a new connection", tc.next)
 		f.advance(time.Second)
-		r.wantFrom("after the hold", near)
+		r.wantFrom(name+", after the hold", near)
 	}
 }
 

@@ -158,15 +158,15 @@ func (d *Dialer) DialAny(ctx context.Context, addresses []string, vet func(*Conn
 
 // Dial connects to one broker, with TLS and the proxy's login if they are set.
 func (d *Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
-	broker, err := d.DialAs(ctx, address, Identity{ClientID: OwnClientID})
+	broker, err := d.DialAs(ctx, address, Caller{ClientID: OwnClientID})
 	if err != nil {
 		d.noteFailure(address)
 	}
 	return broker, err
 }
 
-// Identity is whom a connection is made for.
-type Identity struct {
+// Caller is whom a connection is made for.
+type Caller struct {
 	ClientID string
 	// Login, unless nil, takes the place of the proxy's own.
 	Login *Replay
@@ -175,7 +175,7 @@ type Identity struct {
 }
 
 // DialAs is Dial on a client's behalf.
-func (d *Dialer) DialAs(ctx context.Context, address string, who Identity) (*Conn, error) {
+func (d *Dialer) DialAs(ctx context.Context, address string, who Caller) (*Conn, error) {
 	dialled := cmp.Or(d.cfg.Mappings[address], address)
 	sock, err := d.open(ctx, dialled)
 	if err != nil {

@@ -170,6 +170,11 @@ func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
 	return plan
 }
 
+// WaitLeft gives what remains of the latest request's wait. The client's own timeout runs while the proxy holds it.
+func (c *Consumer) WaitLeft(now time.Time) time.Duration {
+	return max(c.request.MaxWait-now.Sub(c.fetched), 0)
+}
+
 func (c *Consumer) onQuietFollower() bool { return c.following && !c.delivered }
 
 func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {

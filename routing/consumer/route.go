@@ -33,7 +33,7 @@ type Router struct {
 	split, keptAlive time.Time
 	// delivered is set if the last response had records, and dry if a follower's had none.
 	delivered, dry bool
-	// late is set if the proxy kept the last request well past its wait.
+	// late is set if a dial kept the last request well past its wait.
 	late bool
 	// numbering counts the responses.
 	numbering uint32
@@ -135,8 +135,7 @@ func (r *Router) Course(now time.Time) Course {
 	if r == nil {
 		return Forward
 	}
-	r.dry = false
-	r.Elapse(now)
+	r.dry, r.late = false, false
 	switch incremental := r.c.request.Incremental; {
 	case incremental && r.mayRoute(now) && r.routesSession(now):
 		return BreakSession

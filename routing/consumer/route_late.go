@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A connection's first routed fetch waits for a survey, a dial and a login. A client that gives a fetch little
+// A connection's first routed fetch waits for a dial and a login. A client that gives a fetch little
 // more than its wait, as kafka-go does, may hang up first, and would do so again on each new connection.
 
 // impatience keeps such a client on its leaders for a hold.
@@ -20,12 +20,11 @@ func (i *impatience) lasts(now time.Time) bool {
 	return i.hold.lasts(now)
 }
 
-// Elapse notes how long the latest request has been with the proxy, and gives what is left of its wait.
-func (r *Router) Elapse(now time.Time) (left time.Duration) {
+// WaitedForDial notes, once the latest request has been served, that it needed a new side connection.
+// Only then can it be late by the proxy's doing.
+func (r *Router) WaitedForDial(now time.Time) {
 	wait := r.c.request.MaxWait
-	left = wait - now.Sub(r.c.fetched)
-	r.late = wait > 0 && left < -wait/4
-	return max(left, 0)
+	r.late = wait > 0 && now.Sub(r.c.fetched) > wait+wait/4
 }
 
 // HungUp notes the end of the client's connection.

@@ -127,10 +127,7 @@ func steerFetch(s *Session, r *request) (answered bool, err error) {
 
 // followPlan asks what has to be known first, and edits the held request.
 func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) error {
-	var began time.Time
-	if time.Sleep(plan.Pause); plan.Survey {
-		began = s.shared.Now()
-	}
+	time.Sleep(plan.Pause)
 	if len(plan.Refresh) > 0 {
 		refresh(s, plan.Refresh)
 	}
@@ -146,8 +143,9 @@ func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) 
 		if err := survey(s, fetch); err != nil {
 			return err
 		}
-		// The client's own timeout has been running.
-		plan.MaxWait = max(plan.MaxWait-s.shared.Now().Sub(began), 0)
+		s.mu.Lock()
+		plan.MaxWait = min(plan.MaxWait, s.reads.consumer.WaitLeft(s.shared.Now()))
+		s.mu.Unlock()
 	}
 	if plan.ForceFull {
 		wire.SpoilSession(s.conn.FromClient(), *fetch)

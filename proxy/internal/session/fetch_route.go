@@ -31,6 +31,7 @@ type routed struct {
 	request  *request
 	rack     []byte
 	deadline time.Time
+	dialled  bool
 }
 
 // routeFetch reports whether the request has been answered. If not, it is to be forwarded.
@@ -70,7 +71,7 @@ func (rt *routed) serve(r *request, fetch *wire.FetchRequest) (answered bool, er
 	rt.splitter.Load(from, fetch)
 	began := s.shared.Now()
 	s.mu.Lock()
-	rt.request, rt.rack, rt.deadline = r, fetch.Rack, rt.router.Deadline()
+	rt.request, rt.rack, rt.deadline, rt.dialled = r, fetch.Rack, rt.router.Deadline(), false
 	s.mu.Unlock()
 	for now := began; rt.openPolls(now); now = s.shared.Now() {
 		if answered, err = rt.readNext(); answered {
@@ -82,7 +83,10 @@ func (rt *routed) serve(r *request, fetch *wire.FetchRequest) (answered bool, er
 	s.conn.EndTurn(answered)
 	ended := s.shared.Now()
 	s.mu.Lock()
-	waitLeft := rt.router.Elapse(ended)
+	if rt.dialled {
+		rt.router.WaitedForDial(ended)
+	}
+	waitLeft := s.reads.consumer.WaitLeft(ended)
 	s.mu.Unlock()
 	if !answered {
 		wire.SetMaxWait(from, *fetch, waitLeft)
@@ -111,9 +115,10 @@ func (rt *routed) openPolls(now time.Time) bool {
 		conn := rt.sides.Conn(poll.Slot)
 		conn.Request = rt.splitter.AppendRequest(conn.Request[:0], &part)
 		rt.ledgerOf(poll).Sent(stats.Fetch, len(conn.Request))
-		conn.Send(side.Target{Host: poll.Broker.Host, Port: poll.Broker.Port, Identity: upstream.Identity{
+		dials := conn.Send(side.Target{Host: poll.Broker.Host, Port: poll.Broker.Port, Caller: upstream.Caller{
 			ClientID: part.ClientID, Login: s.login.replay, FetchVersion: part.Version,
 		}}, part.MaxWait, alone)
+		rt.dialled = rt.dialled || dials
 	}
 	return stillRouted
 }

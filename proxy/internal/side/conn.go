@@ -28,7 +28,7 @@ const (
 type Target struct {
 	Host string
 	Port int32
-	upstream.Identity
+	upstream.Caller
 }
 
 // Conn is one slot of a Set.
@@ -72,7 +72,7 @@ const (
 
 // Send sends Request, whose answer may rightly take wait, and dials if need be. It does not wait for the broker.
 // With alone, the owner has nothing else to wait for, which spares a goroutine.
-func (c *Conn) Send(to Target, wait time.Duration, alone bool) {
+func (c *Conn) Send(to Target, wait time.Duration, alone bool) (dials bool) {
 	s, now := c.set, c.set.group.Now()
 	s.mu.Lock()
 	if c.target != to || !c.renewAt.IsZero() && now.After(c.renewAt) {
@@ -91,7 +91,7 @@ func (c *Conn) Send(to Target, wait time.Duration, alone bool) {
 		c.cancelDial, c.proven, c.due = cancel, false, now.Add(dialWithin)
 		s.mu.Unlock()
 		go c.dial(ctx, to, wait)
-		return
+		return true
 	}
 	s.mu.Unlock()
 	if peer.Conn == nil || !c.write(peer) || alone {
@@ -99,6 +99,7 @@ func (c *Conn) Send(to Target, wait time.Duration, alone bool) {
 	} else {
 		go c.watch()
 	}
+	return false
 }
 
 // write leaves an error to be found by the read.
@@ -109,7 +110,7 @@ func (c *Conn) write(peer socket.Peer) bool {
 
 func (c *Conn) dial(ctx context.Context, to Target, wait time.Duration) {
 	s := c.set
-	broker, err := s.group.Dialer.DialAs(ctx, net.JoinHostPort(to.Host, strconv.Itoa(int(to.Port))), to.Identity)
+	broker, err := s.group.Dialer.DialAs(ctx, net.JoinHostPort(to.Host, strconv.Itoa(int(to.Port))), to.Caller)
 	now := s.group.Now()
 	s.mu.Lock()
 	c.cancelDial()
