@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/routing"
 )
 
 func (c *client) heartbeat() int16 {
@@ -75,6 +76,21 @@ func TestDrainEndsTheFetchesOfAFragileLoginFirst(t *testing.T) {
 	coordinator.Close()
 	must(t, <-done)
 	f.wantCloses(ending.Shutdown, 3)
+}
+
+func TestDrainAnswersACoordinatorLookupThatComesBeforeTheClose(t *testing.T) {
+	t.Parallel()
+	_, f := setup(t)
+	c, lookUp := f.broker(1), requestAt(kmsg.FindCoordinator, 3)
+	c.ask(lookUp)
+	settings := f.Snapshot().Settings
+	settings.Policy.Mode = routing.Bypass
+	must(t, f.Reload(settings))
+	// The last of these ticks starts the drain, and the next would close.
+	f.advance(2250 * time.Millisecond)
+	c.ask(lookUp)
+	c.wantClosed()
+	f.wantCloses(ending.Bypass, 1)
 }
 
 func TestDrainLetsARebalanceFinish(t *testing.T) {

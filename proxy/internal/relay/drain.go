@@ -20,8 +20,10 @@ type drain struct {
 	started bool
 	// refusing stops new requests, and halfClosed follows the last response.
 	refusing, halfClosed bool
-	awaitsLull           bool
-	endsInReset          bool
+	// dropped is set once the client has a request that will get no answer, and so can get none to a later one.
+	dropped     bool
+	awaitsLull  bool
+	endsInReset bool
 	// patience is how much longer the client may take over an exchange of several requests.
 	patience     time.Duration
 	lull, notice Stopwatch
@@ -71,6 +73,20 @@ func (c *Conn[N]) Refusing() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.drain.refusing
+}
+
+// refuses reports whether a request is not to be forwarded.
+func (d *drain) refuses(spared bool) bool {
+	return d.refusing && (!spared || d.dropped || d.halfClosed)
+}
+
+// dropRequest leaves the client's frame unanswered. The close does not wait for a tick, since what the client sends meanwhile is lost too.
+func (c *Conn[N]) dropRequest() {
+	c.client.Stream.DropRest()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drain.dropped = true
+	c.halfCloseIfDone()
 }
 
 // tickDrain runs with c.mu held.

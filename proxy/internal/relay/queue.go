@@ -13,6 +13,8 @@ type Pending[N any] struct {
 	Step bool
 	// Awaited is set if the request pump waits for the response, so that not even a drain may drop the request.
 	Awaited bool
+	// Spared is set if the client may not send it again, so that a drain forwards it for as long as it can be answered.
+	Spared bool
 }
 
 // queue is a ring of pending requests. A response leaves it only once it has been written,

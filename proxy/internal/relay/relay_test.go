@@ -196,6 +196,40 @@ func TestDrainAnswersWhatItForwardedAndDropsTheRest(t *testing.T) {
 	}
 }
 
+func TestDrainForwardsASparedRequestUnlessItHasDroppedAnEarlierOne(t *testing.T) {
+	const spared = 9
+	sparing := func(s *scene, p relay.Pending[string]) error {
+		p.Spared = p.CorrelationID == spared
+		return forward(s, p)
+	}
+	for _, dropsOne := range []bool{false, true} {
+		s := newScene(t, sparing)
+		s.send(s.client, request(1))
+		s.want(s.broker, request(1))
+		s.conn.Drain(ending.Bypass)
+		if dropsOne {
+			s.send(s.client, request(2), request(spared))
+			s.client.Close()
+			s.wantEnd(s.broker)
+			continue
+		}
+		s.send(s.client, request(spared))
+		s.want(s.broker, request(spared))
+		s.send(s.broker, response(1), response(spared))
+		s.want(s.client, response(1), response(spared))
+		s.wantEnd(s.client)
+	}
+}
+
+func TestDrainClosesWithNoTickOnceItDropsARequest(t *testing.T) {
+	s := newScene(t, func(s *scene, p relay.Pending[string]) error {
+		s.conn.Drain(ending.Bypass)
+		return forward(s, p)
+	})
+	s.send(s.client, request(1))
+	s.wantEnd(s.client)
+}
+
 func TestHeldDrainEndsWhenTheClientTakesTooLong(t *testing.T) {
 	s := newScene(t, forward)
 	s.conn.HoldDrain(5 * time.Second)

@@ -70,7 +70,7 @@ func (c *Conn[N]) ReadHeader() (clientID []byte, err error) {
 func (c *Conn[N]) Forward(p Pending[N], edits ...wire.Edit) bool {
 	from := c.client.Stream
 	if from.Err() != nil || !c.enqueue(p) {
-		from.DropRest()
+		c.dropRequest()
 		return false
 	}
 	wire.PassEdited(from, edits...)
@@ -98,7 +98,7 @@ func (c *Conn[N]) enqueue(p Pending[N]) bool {
 		c.group.options.OnInFlightWait()
 		c.awaitAtMost(limit / 2)
 	}
-	if c.drain.refusing && !p.Awaited {
+	if c.drain.refuses(p.Spared) && !p.Awaited {
 		return false
 	}
 	if !c.clientGone {

@@ -20,11 +20,12 @@ func (c *Conn[N]) InTurn(write func(client socket.Conn) error) error {
 
 // Reply drops the client's frame, and has write answer it InTurn.
 func (c *Conn[N]) Reply(write func(client socket.Conn) error) error {
-	c.client.Stream.DropRest()
 	if c.Refusing() {
 		// An earlier request may have been dropped, and answers must come in order.
+		c.dropRequest()
 		return nil
 	}
+	c.client.Stream.DropRest()
 	return c.InTurn(write)
 }
 

@@ -23,7 +23,7 @@ type api struct {
 	response       responder
 }
 
-type quirk uint8
+type quirk uint16
 
 const (
 	// decoded: kmsg reads it, so no newer version may pass.
@@ -38,6 +38,10 @@ const (
 	slow
 	// toCoordinator: losing it could cost a rebalance or a transaction.
 	toCoordinator
+	// spared: some libraries give up for good if a close leaves it unanswered.
+	spared
+	// polls: the broker holds it for as long as the client has asked.
+	polls
 	// forControllers: a Raft request, whose response carries addresses that have no endpoint.
 	forControllers
 
@@ -48,14 +52,14 @@ const (
 func apiTable() map[kmsg.Key]api {
 	return map[kmsg.Key]api{
 		kmsg.Produce:          {newest: wire.MaxProduceVersion, is: slow, kind: stats.Produce, check: checkProduce, request: relayProduce, response: produceResponse},
-		kmsg.Fetch:            {newest: wire.MaxFetchVersion, is: standsIn, kind: stats.Fetch, shows: consumes, check: checkFetch, request: relayFetch, response: plainFetchResponse},
+		kmsg.Fetch:            {newest: wire.MaxFetchVersion, is: standsIn | polls, kind: stats.Fetch, shows: consumes, check: checkFetch, request: relayFetch, response: plainFetchResponse},
 		kmsg.ListOffsets:      {shows: consumes, request: relayOffsetLookup},
-		kmsg.ShareFetch:       {newest: wire.MaxShareFetchVersion, shows: consumes, response: shareFetchResponse},
+		kmsg.ShareFetch:       {newest: wire.MaxShareFetchVersion, is: polls, shows: consumes, response: shareFetchResponse},
 		kmsg.ShareAcknowledge: {is: decoded, response: shareAcknowledgeResponse},
 
 		kmsg.Metadata:                {newest: wire.MaxMetadataVersion, is: standsIn, request: relayMetadata, response: streamMetadata},
 		kmsg.DescribeTopicPartitions: {is: decoded, request: relayDescribeTopicPartitions},
-		kmsg.FindCoordinator:         {is: decoded | standsIn, request: relayBrokerLookup, response: findCoordinatorResponse},
+		kmsg.FindCoordinator:         {is: decoded | standsIn | spared, request: relayBrokerLookup, response: findCoordinatorResponse},
 		kmsg.DescribeCluster:         {is: decoded, request: relayBrokerLookup, response: describeClusterResponse},
 		kmsg.DescribeQuorum:          {is: decoded, response: describeQuorumResponse},
 

@@ -31,7 +31,7 @@ func (s *Session) forward(r *request) error {
 func (s *Session) send(r *request, awaited bool) {
 	p := pending{
 		Note: note{who: r.who, response: r.response}, CorrelationID: r.CorrelationID, Key: r.Key, Version: r.Version,
-		Step: r.api.is&step != 0, Awaited: awaited,
+		Step: r.api.is&step != 0, Awaited: awaited, Spared: r.api.is&spared != 0,
 	}
 	if r.Number%latencySample == 0 {
 		p.Note.sent = s.shared.uptime()

@@ -8,7 +8,7 @@ import (
 )
 
 // FindCoordinator names one broker, or from v4 a list. A broker's port can depend on the
-// others' ids, so those must be known by the time of the answer.
+// others' ids, so those must be known by the time of the answer. aiokafka's transactional producer dies if a close leaves it unanswered.
 
 func relayBrokerLookup(s *Session, r *request) error {
 	if sh := s.shared; sh.brokersOlderThan(brokersLast) && sh.Layout.Ports.Len() > 0 && !sh.Layout.ByName {
