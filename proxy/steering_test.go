@@ -1,7 +1,11 @@
 package proxy_test
 
 import (
+	"context"
+	"errors"
 	"maps"
+	"net"
+	"os"
 	"testing"
 	"time"
 
@@ -87,6 +91,37 @@ func TestHungFollowerIsFoundOut(t *testing.T) {
 			c.wantClosed()
 			f.wantCloses(ending.BrokerGone, 1)
 		})
+	}
+}
+
+func TestClientIsNotKeptWaitingForABrokerThatHasLeft(t *testing.T) {
+	t.Parallel()
+	lookUp := requestAt(kmsg.FindCoordinator, 3)
+	for name, inDial := range map[string]bool{"in a dial": true, "in a request": false} {
+		brokers, stuck := newScripted(t, scriptedOptions{}), make(chan struct{}, 1)
+		f := brokers.front(func(cfg *proxy.Config) {
+			cfg.DialTimeout = time.Hour
+			cfg.DialFunc = func(ctx context.Context, address string) (net.Conn, error) {
+				if inDial && address == brokers.node(1).address {
+					stuck <- struct{}{}
+					<-ctx.Done()
+				}
+				return new(net.Dialer).DialContext(ctx, "tcp", address)
+			}
+		}).warm()
+		c := f.broker(1)
+		if !inDial {
+			c.ask(lookUp)
+			brokers.on(func(*call) bool { stuck <- struct{}{}; return true })
+		}
+		c.send(lookUp)
+		<-stuck
+		brokers.unlist(1)
+		f.advance(2500 * time.Millisecond)
+		eventually(t, name+": the broker is known to have left", func() bool { return !f.Snapshot().Brokers[1].Live })
+		f.advance(time.Second / 4)
+		_, err := readFrame(c)
+		equal(t, name+": is closed", err != nil && !errors.Is(err, os.ErrDeadlineExceeded), true)
 	}
 }
 

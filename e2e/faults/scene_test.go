@@ -90,12 +90,12 @@ func run(t *testing.T, f fault) {
 	for _, p := range pairs {
 		t.Run(p.name, func(t *testing.T) {
 			t.Logf("reading %s after the cluster knew (directly %s)", describe(p.proxied.readingAfter), describe(p.direct.readingAfter))
-			twinLocal := "never"
+			twinLocal, limit := "never", routedRecoveryLimit
 			if p.hinted {
-				twinLocal = describe(p.direct.localAfter)
+				twinLocal, limit = describe(p.direct.localAfter), recoveryLimit
 			}
-			if after := p.proxied.readingAfter; after == 0 || after > recoveryLimit {
-				t.Errorf("want it reading within %s", recoveryLimit)
+			if after := p.proxied.readingAfter; after == 0 || after > limit {
+				t.Errorf("want it reading within %s", limit)
 			}
 			t.Logf("local %s after the follower was back (directly %s)", describe(p.proxied.localAfter), twinLocal)
 			if p.proxied.localAfter == 0 {

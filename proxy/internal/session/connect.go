@@ -143,7 +143,7 @@ func (c connector) connectAfterAsking(want topology.Broker, err error) error {
 
 func (c connector) connectTo(want topology.Broker) error {
 	sh := c.s.shared
-	broker, err := sh.Discovery.Dialer.Dial(sh.ctx, want.Address())
+	broker, err := dialWatched(c.s, want)
 	if err != nil {
 		sh.topology.Suspect(want.ID, sh.Now().Add(unreachableLasts))
 		return err

@@ -1,68 +1,36 @@
 package session
 
 import (
+	"context"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/internal/ending"
-	"github.com/zoneproxy/zoneproxy/internal/stats"
+	"github.com/zoneproxy/zoneproxy/internal/upstream"
 	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
-	"github.com/zoneproxy/zoneproxy/routing"
-	"github.com/zoneproxy/zoneproxy/routing/library"
+	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
 const (
 	// quietAfter is how long a follower may give nothing before another broker is asked about it.
 	quietAfter = 2 * time.Second
+	// blockedAfter is the same for a broker that a client cannot reach, or that others have found silent.
+	blockedAfter = 750 * time.Millisecond
 	// A follower that is hungAfter late with a fetch gets no hints for hungLasts.
 	hungAfter, hungLasts = 10 * time.Second, time.Minute
-	// standInLasts bounds a stand-in for a broker that is listed, and may be in reach again.
-	standInLasts = 15 * time.Second
 )
 
 // watchdog times a broker's silence.
 type watchdog struct {
 	answer, delivery relay.Stopwatch
 	answered         uint32
+	// dial is nil unless the client waits for a connection to one broker.
+	dial *dialling
 }
 
-// watch is a session's tick. It gives the reason to end the connection at once, if there is one.
-func watch(s *Session, status relay.Status) error {
-	if s.link.Load() == nil {
-		return nil
-	}
-	sh, who, now := s.shared, s.identity(), s.shared.Now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// Drains that begin in this tick are left to the next, by when the client's other connections have had theirs.
-	advanceDrain(s, who, now)
-	age := now.Sub(s.opened)
-	if who.StandIn && who.Broker.Live && (who.Broker.Since.After(s.opened) || age > standInLasts) {
-		s.drainLocked(ending.StandInEnded)
-	}
-	if sh.SendHomeAfter > 0 && age > sh.SendHomeAfter && !s.drain.started && s.reads.fetched && who.maySendHome() {
-		sh.Counters.Count(stats.SentHome)
-		s.drainLocked(ending.SentHome)
-	}
-	if s.login.runsOut(sh) {
-		s.drainLocked(ending.LoginExpiring)
-	}
-	sendAway(s, who, status, now)
-	planStrayCheck(s, who, now)
-	watchBlindWrites(s, who, now)
-	if rt := s.reads.routed; rt != nil {
-		if err := rt.sides.Tick(); err != nil {
-			return err
-		}
-	}
-	return s.watchdog.check(sh, who, &s.reads, status, now)
-}
-
-// maySendHome picks out a consumer that failed over to this zone, where it would stay for good.
-// A producer may be set never to retry.
-func (w *identity) maySendHome() bool {
-	own := w.settings.Policy.OwnRack()
-	astray := w.Mode == routing.Steer && w.Zone != "" && own != "" && w.Zone != own
-	return astray && !w.client.does(produces) && w.traits.Has(library.Redials)
+type dialling struct {
+	to     int32
+	giveUp context.CancelFunc
+	waited relay.Stopwatch
 }
 
 // check notices a broker that hangs or is cut off. Its own word cannot show that.
@@ -72,6 +40,10 @@ func (w *watchdog) check(sh *Shared, who *identity, r *reads, status relay.Statu
 		sh.Discovery.Reached.Set(now)
 	}
 	unanswered := w.answer.Tick(status.Owed && apiFor(status.OwedKey).is&slow == 0, status.Answered)
+	blocked := unanswered
+	if status.Answered > 0 && apiFor(status.OwedKey).is&polls != 0 {
+		blocked = 0
+	}
 	following := r.consumer != nil && r.consumer.Following() && !who.StandIn
 	quiet := w.delivery.Tick(following, r.deliveries)
 	serving, known := who.Brokers.ByID(who.serving)
@@ -81,11 +53,46 @@ func (w *watchdog) check(sh *Shared, who *identity, r *reads, status relay.Statu
 		return ending.BrokerGone
 	case following && unanswered > r.longPoll+hungAfter:
 		sh.topology.Suspect(serving.ID, now.Add(hungLasts))
-		fallthrough
-	case quiet > quietAfter || status.Answered == 0 && unanswered > quietAfter:
-		if now.Sub(sh.topology.Vouched(serving.ID)) > quietAfter && serving.Live && len(who.Brokers.All()) > 1 {
-			sh.Discovery.Doubt(sh.ctx, serving.ID)
-		}
+		sh.doubt(serving, quietAfter)
+	case blocked > blockedAfter && sh.topology.Suspected(serving.ID, now):
+		sh.doubt(serving, blockedAfter)
+	case max(quiet, blocked) > quietAfter:
+		sh.doubt(serving, quietAfter)
 	}
 	return nil
+}
+
+// dialWatched connects to a broker, unless the cluster stops listing it first. One that is cut off refuses no dial.
+func dialWatched(s *Session, to topology.Broker) (*upstream.Conn, error) {
+	ctx, giveUp := context.WithCancel(s.shared.ctx)
+	defer giveUp()
+	watchDial := func(d *dialling) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.watchdog.dial = d
+	}
+	watchDial(&dialling{to: to.ID, giveUp: giveUp})
+	defer watchDial(nil)
+	return s.shared.Discovery.Dialer.Dial(ctx, to.Address())
+}
+
+func checkDial(s *Session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d, sh := s.watchdog.dial, s.shared
+	if d == nil || d.waited.Tick(true, 0) < blockedAfter || sh.Backend.AnyBroker {
+		return
+	}
+	if to, known := sh.topology.Brokers().ByID(d.to); to.Live {
+		sh.doubt(to, blockedAfter)
+	} else if known {
+		d.giveUp()
+	}
+}
+
+// doubt asks another broker about b, unless one has listed it within every.
+func (sh *Shared) doubt(b topology.Broker, every time.Duration) {
+	if b.Live && sh.Now().Sub(sh.topology.Vouched(b.ID)) > every && len(sh.topology.Brokers().All()) > 1 {
+		sh.Discovery.Doubt(sh.ctx, b.ID)
+	}
 }
