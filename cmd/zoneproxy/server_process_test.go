@@ -160,6 +160,7 @@ func (s *serverProcess) client(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SoftwareNameAndVersion("kgo", strings.TrimSpace(string(version))),
 		kgo.SeedBrokers(s.Listen), kgo.DefaultProduceTopic(testTopic), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.RecordDeliveryTimeout(20 * time.Second), kgo.FetchMaxWait(50 * time.Millisecond), kgo.MetadataMinAge(50 * time.Millisecond),
 	}, opts...)...)
 	if err != nil {
@@ -169,8 +170,8 @@ func (s *serverProcess) client(opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// produceToEachPartition reaches all three brokers.
+// produceToEachPartition reaches all three brokers, each with enough to make its consumer busy at any pace.
 func produceToEachPartition(t *testing.T, client *kgo.Client) error {
-	value := strings.Repeat("x", 1000)
+	value := strings.Repeat("x", 64<<10)
 	return client.ProduceSync(t.Context(), kgo.StringRecord(value), kgo.StringRecord(value), kgo.StringRecord(value)).FirstErr()
 }
