@@ -94,10 +94,10 @@ func TestMemoryIsCappedWithAThousandStalledClients(t *testing.T) {
 	equal(t, "given back", p.do(childOrder{Collect: true}).Memory < before+8<<20, true)
 }
 
-// Each stalls both ways, which takes the most: it does not read a response, and stops in its next request.
-func TestStalledRoutedClientsTakeNoMoreMemoryThanOthers(t *testing.T) {
+// A routed client has the state of its side connections, but never more than one buffer. One that is left can pin two.
+func TestStalledRoutedClientsTakeNoMoreMemoryThanOthersCan(t *testing.T) {
 	const clients = 400
-	stall := func(partitions ...int32) (used uint64, fetchesAtLeader int) {
+	stall := func(inNextRequestToo bool, partitions ...int32) (used uint64, fetchesAtLeader int) {
 		l := newLogged(t, scriptedOptions{})
 		l.write(100, 0, 1, 2)
 		l.change(func() {
@@ -112,15 +112,19 @@ func TestStalledRoutedClientsTakeNoMoreMemoryThanOthers(t *testing.T) {
 			r.begin()
 			_, err := r.Read(make([]byte, 1))
 			must(t, err)
-			r.write(requestFrame(2, r.id, r.request())[:20])
+			if inNextRequestToo {
+				r.write(requestFrame(2, r.id, r.request())[:20])
+			}
 		}
 		return p.do(childOrder{Collect: true}).Memory - before, len(l.fetchesAt(leader))
 	}
-	left, _ := stall(2)
-	routed, fetchesAtLeader := stall(0, 1)
-	t.Logf("%d stalled clients take %d KiB if they are left, and %d KiB if routed to two brokers", clients, left>>10, routed>>10)
-	equal(t, "fetches at the leader", fetchesAtLeader, 0)
-	equal(t, "within a twentieth, and under the cap", routed < min(left+left/20, largeBuffersBytes+clients*stalledClientBytes), true)
+	most, _ := stall(true, 2)
+	for _, inNextRequestToo := range []bool{false, true} {
+		routed, fetchesAtLeader := stall(inNextRequestToo, 0, 1)
+		t.Logf("%d stalled clients take %d KiB if routed to two brokers, and up to %d KiB if left", clients, routed>>10, most>>10)
+		equal(t, "fetches at the leader", fetchesAtLeader, 0)
+		equal(t, "no more, and under the cap", routed <= min(most, largeBuffersBytes+clients*stalledClientBytes), true)
+	}
 }
 
 func TestRequestsInFlightDoNotKeepTheClientsText(t *testing.T) {
