@@ -16,9 +16,10 @@ import (
 
 type world struct {
 	*harness.Cluster
-	random  *rand.Rand
-	topic   string
-	proxies map[harness.Zone]*harness.Proxy
+	random     *rand.Rand
+	topic      string
+	partitions []int32
+	proxies    map[harness.Zone]*harness.Proxy
 }
 
 type consumer struct {
@@ -34,7 +35,7 @@ func TestChaos(t *testing.T) {
 	t.Logf("seed %d, for %s", seed, duration)
 
 	w := newWorld(t, seed)
-	partitions := harness.FeedOptions{Partitions: []int32{0, 1, 2}, BatchSize: 3}
+	partitions := harness.FeedOptions{Partitions: w.partitions, BatchSize: len(w.partitions)}
 	feeds := []*harness.Feed{
 		harness.Produce(t, harness.Java{}, w.client(harness.ZoneA), partitions),
 		harness.Produce(t, harness.FranzGo{}, w.client(harness.ZoneB), partitions),
@@ -73,12 +74,16 @@ func TestChaos(t *testing.T) {
 }
 
 func newWorld(t *testing.T, seed uint64) world {
-	w := world{random: rand.New(rand.NewPCG(seed, 0)), proxies: map[harness.Zone]*harness.Proxy{},
+	ids, partitions := []int32{1, 2, 3}, []int32{0, 1, 2}
+	if twoInOneZone := seed/2%2 == 1; twoInOneZone {
+		ids, partitions = append(ids, 4), append(partitions, 3, 4, 5)
+	}
+	w := world{partitions: partitions, random: rand.New(rand.NewPCG(seed, 0)), proxies: map[harness.Zone]*harness.Proxy{},
 		Cluster: harness.StartCluster(t, harness.ClusterOptions{
-			Selector: seed%2 == 0, SeparateController: true,
+			NodeIDs: ids, Selector: seed%2 == 0, SeparateController: true,
 			Properties: harness.Properties{"broker.session.timeout.ms": "4000"},
 		})}
-	w.topic = w.CreateTopic(t, w.Spread(3)...)
+	w.topic = w.CreateTopic(t, w.Spread(len(partitions))...)
 	for _, zone := range harness.Zones() {
 		w.proxies[zone] = harness.StartProxy(t, harness.ProxyOptions{
 			Flags:  []string{"--upstream", w.Bootstrap(), "--shutdown-delay", "0s"},

@@ -66,7 +66,7 @@ func (w world) disturb(t *testing.T, duration time.Duration) {
 			w.linger(1500 * time.Millisecond)
 		}
 
-		outage, broker := outages()[round%len(outages())], w.In(w.anyZone())
+		outage, broker := outages()[round%len(outages())], w.Brokers[w.random.IntN(len(w.Brokers))]
 		log(outage.name+" a broker", broker.Zone)
 		outage.begin(broker, t)
 		w.linger(3 * time.Second)

@@ -17,6 +17,8 @@ const (
 	suite    = "github.com/twmb/franz-go/pkg/kgo"
 	saslPort = 9094
 	zone     = harness.ZoneA
+	// leastLocal leaves room for the topics that the suite makes with one replica.
+	leastLocal = 0.95
 )
 
 // integrationTests are those of the suite that talk to the cluster it is given.
@@ -35,34 +37,39 @@ var integrationTests = strings.Fields(`
 // no proxy. So its failures are counted.
 const racingTest, racingRuns, racingSlack = "Test848RegexBrokerResolves", 50, 12
 
-func TestSameResultsAsDirectly(t *testing.T) {
+func TestWithOneBrokerInTheZone(t *testing.T) { testSameResultsAsDirectly(t, 1, 2, 3) }
+
+func TestWithTwoBrokersInTheZone(t *testing.T) { testSameResultsAsDirectly(t, 1, 2, 3, 4) }
+
+func testSameResultsAsDirectly(t *testing.T, brokers ...int32) {
 	binary := filepath.Join(t.TempDir(), "kgo.test")
 	harness.Command{Name: "go-test", Args: []string{"go", "test", "-c", "-vet=off", "-o", binary, suite}}.Output(t)
-	cluster := startCluster(t)
+	cluster := startCluster(t, brokers)
 	// The suite's clients all come from 127.0.0.1, so they are in the zone of the proxy, as a sidecar's are.
 	saslProxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", cluster.BootstrapOn(saslPort)}})
 	meter := cluster.Meter("kgo")
 	direct := run(t, "direct", binary, cluster.Bootstrap(), cluster.BootstrapOn(saslPort))
-	directShare, directLosses := meter.Reads().Share(zone), lostRaces(t, "direct", binary, cluster.Bootstrap())
+	directLosses := lostRaces(t, "direct", binary, cluster.Bootstrap())
 	for _, via := range []string{"hint", "route"} {
 		t.Run(via, func(t *testing.T) {
-			proxy := cluster.StartProxy(t, "--zone", string(zone), "--override", "via="+via)
+			flags := []string{"--zone", string(zone), "--override", "via=" + via}
+			// Most of the suite's consumers read too little to be steered by default.
+			steeringAll := cluster.StartProxy(t, append(flags, "--steer-above", "0")...)
 			meter.Reset()
-			proxied := run(t, via, binary, proxy.Bootstrap(), saslProxy.Bootstrap())
-			compare(t, proxied, direct, meter.Reads().Share(zone), directShare)
+			compare(t, run(t, via, binary, steeringAll.Bootstrap(), saslProxy.Bootstrap()), direct)
+			share := meter.Fetches().Share(zone)
+			if t.Logf("%.1f%% of the bytes fetched were local", 100*share); share < leastLocal {
+				t.Errorf("want at least %.0f%%", 100*leastLocal)
+			}
 			// A hint comes with no records, so it puts other zones' topics a round trip behind. Those losses are only logged.
-			if losses := lostRaces(t, via, binary, proxy.Bootstrap()); via == "route" && losses > directLosses+racingSlack {
+			if losses := lostRaces(t, via, binary, cluster.StartProxy(t, flags...).Bootstrap()); via == "route" && losses > directLosses+racingSlack {
 				t.Errorf("%s failed %d of %d runs, and %d directly", racingTest, losses, racingRuns, directLosses)
 			}
 		})
 	}
 }
 
-func compare(t *testing.T, proxied, direct results, proxiedShare, directShare float64) {
-	t.Logf("local share of reads: %.0f%% through the proxy, %.0f%% directly", 100*proxiedShare, 100*directShare)
-	if proxiedShare <= directShare {
-		t.Error("the proxy did not steer the suite's consumers")
-	}
+func compare(t *testing.T, proxied, direct results) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(integrationTests, proxied.names(), direct.names())))) {
 		if proxied[name] != direct[name] || direct[name] == "" {
 			t.Errorf("%s: %q through the proxy, %q directly", name, proxied[name], direct[name])
@@ -72,9 +79,10 @@ func compare(t *testing.T, proxied, direct results, proxiedShare, directShare fl
 	}
 }
 
-func startCluster(t *testing.T) *harness.Cluster {
+func startCluster(t *testing.T, brokers []int32) *harness.Cluster {
 	const prefix, security = "listener.name.sasl.", "org.apache.kafka.common.security."
 	return harness.StartCluster(t, harness.ClusterOptions{
+		NodeIDs:    brokers,
 		Listeners:  []harness.Listener{{Name: "SASL", Protocol: "SASL_PLAINTEXT", Port: saslPort}},
 		FormatArgs: []string{"--add-scram", "SCRAM-SHA-256=[name=suite,password=secret]"},
 		Properties: harness.Properties{

@@ -72,6 +72,11 @@ func (m *Meter) Reads() ByZone {
 	return m.sum(func(t tally) int64 { return t.responseBytes }, kmsg.Fetch, kmsg.ShareFetch)
 }
 
+// Fetches is Reads without ShareFetch, which only leaders serve.
+func (m *Meter) Fetches() ByZone {
+	return m.sum(func(t tally) int64 { return t.responseBytes }, kmsg.Fetch)
+}
+
 // Writes counts the bytes of Produce requests.
 func (m *Meter) Writes() ByZone {
 	return m.sum(func(t tally) int64 { return t.requestBytes }, kmsg.Produce)
