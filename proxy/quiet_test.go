@@ -50,6 +50,39 @@ func TestQuietConsumerStaysOnItsLeaderWithItsRequestsUnchanged(t *testing.T) {
 	}
 }
 
+func TestOnlyTheStartOfABurstComesFromTheLeader(t *testing.T) {
+	t.Parallel()
+	const limit, own = 64 << 10, 50 << 20
+	for name, tc := range map[string]struct {
+		partition, minBytes int32
+		mode                routing.Mode
+		afterRecords        bool
+		want                int32
+	}{
+		"caught up":           {0, 1, routing.Steer, false, limit},
+		"after records":       {0, 1, routing.Steer, true, own},
+		"a large minimum":     {0, limit, routing.Steer, false, own},
+		"observed":            {0, 1, routing.Observe, false, own},
+		"no replica to go to": {2, 1, routing.Steer, false, own},
+	} {
+		l, f := routedSetup(t, 0, steeringAbove, func(cfg *proxy.Config) { cfg.Settings.Policy.Mode = tc.mode })
+		r := f.broker(leader).reading(12, tc.partition)
+		l.write(1, tc.partition)
+		if r.wantFrom(name, leader); !tc.afterRecords {
+			sent := r.begin()
+			l.awaitPolls(1)
+			l.expire()
+			r.sound(sent)
+		}
+		l.write(1, tc.partition)
+		req := r.request()
+		req.MinBytes, req.MaxBytes = tc.minBytes, own
+		r.sound(r.send(req)[0])
+		fetches := l.fetchesAt(leader)
+		equal(t, name+": most bytes", fetches[len(fetches)-1].req.(*kmsg.FetchRequest).MaxBytes, tc.want)
+	}
+}
+
 func TestRoutedConsumerMovesWhileItIsBusy(t *testing.T) {
 	t.Parallel()
 	l, f := routedSetup(t, 0, steeringAbove)

@@ -148,8 +148,8 @@ func TestStatusPage(t *testing.T) {
 		page.shows("#flows", "No traffic yet")
 		page.shows("#possible", `Steering would save\s+\$0 a month`)
 
-		client := harness.NewClient(proxy.Bootstrap(), home, "orders").Connect(t, kgo.ConsumeTopics("orders"))
-		// A quiet consumer would be left where it is.
+		client := harness.NewClient(proxy.Bootstrap(), home, "orders").Connect(t, kgo.ConsumeTopics("orders"), kgo.Rack("noop"))
+		// The rack keeps the demo's own proxy, which is behind this one, from steering. A quiet consumer would be left where it is.
 		for records := 0; records < 200; {
 			records += client.PollFetches(t.Context()).NumRecords()
 		}

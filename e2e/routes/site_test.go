@@ -29,6 +29,7 @@ func testSite(t *testing.T, ids ...int32) {
 	s.AwaitCoordinators(t)
 	t.Run("quiet", s.testQuiet)
 	t.Run("busy among quiet", s.testBusyAmongQuiet)
+	t.Run("burst", s.testBurst)
 	t.Run("splits", func(t *testing.T) { s.testOnePass(t, 6, 500) })
 	t.Run("small partitions", func(t *testing.T) { s.testOnePass(t, 200, 40) })
 }

@@ -138,6 +138,12 @@ func SetMaxWait(s *Stream, r FetchRequest, wait time.Duration) {
 	binary.BigEndian.PutUint32(s.Held()[r.waitAt:], uint32(wait.Milliseconds()))
 }
 
+// LimitBytes lowers the most that the held Fetch asks for in all.
+func LimitBytes(s *Stream, r FetchRequest, limit int) {
+	const afterWaitAndMinBytes = 8
+	binary.BigEndian.PutUint32(s.Held()[r.waitAt+afterWaitAndMinBytes:], uint32(min(int(r.maxBytes), limit)))
+}
+
 // SpoilSession gives the held incremental Fetch a positive epoch far from the
 // right one. The broker refuses it, and the client sends a full fetch.
 func SpoilSession(s *Stream, r FetchRequest) {

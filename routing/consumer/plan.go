@@ -39,9 +39,11 @@ type Request struct {
 	// LoginIsUnique is set if the client's login cannot be made again at another broker.
 	LoginIsUnique bool
 	MaxWait       time.Duration
-	// Batching is set if the broker is to wait for more than the first record.
-	Batching bool
+	MinBytes      int32
 }
+
+// batching reports whether the broker is to wait for more than the first record.
+func (r *Request) batching() bool { return r.MinBytes > 1 }
 
 // Begin starts a request.
 func (c *Consumer) Begin(r Request, now time.Time) {
@@ -121,6 +123,8 @@ type FetchPlan struct {
 	ForceFull bool
 	// MaxWait is the longest that the broker may hold the request.
 	MaxWait time.Duration
+	// MaxBytes, unless zero, bounds the response. The broker still sends one whole batch.
+	MaxBytes int
 	// Rack is the rack to send, if SetRack.
 	Rack    string
 	SetRack bool
@@ -140,7 +144,11 @@ func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
 		c.planned = now
 		returnDue = c.review(&plan, now) || returnDue
 	}
+	if !c.delivered {
+		plan.MaxBytes = c.burstLimit(now)
+	}
 	if !c.managed {
+		c.delivered = false
 		return plan
 	}
 	// A session can outlive its connection, and its partitions are then unknown here.
@@ -153,7 +161,7 @@ func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
 		plan.MaxWait, c.hurried = 0, false
 	case f.Library.Has(library.SlowToRefetch) && now.Sub(c.started) < firstHintsWithin && c.steering() && c.situation.Broker.Rack == c.situation.Zone:
 		plan.MaxWait = min(f.MaxWait, planEvery)
-	case c.onQuietFollower(), c.following && !f.Batching:
+	case c.onQuietFollower(), c.following && !f.batching():
 		// While records flow, a shorter wait would make a batching client's responses smaller.
 		plan.MaxWait = min(f.MaxWait, quietWait)
 	}

@@ -15,6 +15,8 @@ const (
 	unknownStay = bounceWindow - 5*time.Second
 	// arrivesWithin is how long a hinted client may take to reach its follower.
 	arrivesWithin = 10 * time.Second
+	// leastBurstLimit is several of a producer's default batches.
+	leastBurstLimit = 64 << 10
 )
 
 // rate tells a busy connection from a quiet one.
@@ -22,6 +24,8 @@ type rate struct {
 	// until is when what was earned runs out.
 	until time.Time
 	busy  bool
+	// stayed is when records last came that no rate would move.
+	stayed time.Time
 }
 
 func (r *rate) add(bytes, steerAbove int, now time.Time) {
@@ -78,4 +82,15 @@ func (r *rate) resume(a *Activity, now time.Time) {
 func (c *Consumer) isBusy(now time.Time) bool {
 	s := &c.situation
 	return s.SteerAbove == 0 || c.rate.busy && now.Before(c.rate.until) || s.Rack == s.Zone && c.mayHint()
+}
+
+// burstLimit bounds the response to a quiet connection that has caught up, or gives zero. A committed transaction or a batch
+// job's output comes all at once: the start of it makes the connection busy, and the rest is read in the zone.
+func (c *Consumer) burstLimit(now time.Time) int {
+	limit := max(leastBurstLimit, 2*int(busyAfter/time.Second)*c.situation.SteerAbove)
+	// The broker cuts a batch at the limit and sends it again, which is waste if nothing then moves.
+	if !c.movable || c.isBusy(now) || now.Sub(c.rate.stayed) < longestStay || int(c.request.MinBytes) > limit/2 {
+		return 0
+	}
+	return limit
 }

@@ -185,7 +185,7 @@ func (r *Router) routesSession(now time.Time) bool {
 // It runs from the request's arrival, since kafka-go gives up soon after its own wait.
 func (r *Router) Deadline() time.Time {
 	request, delivered := &r.c.request, r.delivered
-	if r.delivered = false; request.Batching && delivered {
+	if r.delivered = false; request.batching() && delivered {
 		return r.c.fetched.Add(request.MaxWait)
 	}
 	return r.c.fetched.Add(min(request.MaxWait, quietWait))

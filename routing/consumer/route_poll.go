@@ -91,7 +91,7 @@ func (r *Router) Split(wait time.Duration, now time.Time) (opened []*Poll, alone
 			continue
 		}
 		if p := r.forming(r.sourceOf(state, now), wait); p != nil {
-			if !p.Home && !r.c.request.Batching && state.offset < r.endOf(state.route.shown) {
+			if !p.Home && !r.c.request.batching() && state.offset < r.endOf(state.route.shown) {
 				p.MaxWait = min(p.MaxWait, catchUpWait)
 			}
 			p.Reads, p.members = append(p.Reads, int32(number)), append(p.members, state)

@@ -119,12 +119,19 @@ func (c *Consumer) mask(v *Verdict) {
 // countAtLeader takes bytes that the client has read outside its zone. p may be nil.
 func (c *Consumer) countAtLeader(v *Verdict, p *topology.Partition, state *fetchedPartition, recordBytes int, now time.Time) {
 	s := &c.situation
-	if v.Reason != routing.NoReplica || p == nil || !s.localReplica(p, now).Live {
+	switch {
+	case v.Reason != routing.NoReplica || p == nil:
 		return
-	}
-	if v.Reason = routing.SteeringOff; !state.topic.keptBy(s) {
+	case !s.localReplica(p, now).Live:
+	case state.topic.keptBy(s):
+		v.Reason = routing.SteeringOff
+	default:
 		c.rate.add(recordBytes, s.SteerAbove, now)
 		v.Reason = c.whyAtLeader(p, state, now)
+		return
+	}
+	if recordBytes > 0 {
+		c.rate.stayed = now
 	}
 }
 

@@ -63,8 +63,12 @@ func (r *reader) request(incremental bool) FetchPlan {
 }
 
 func (r *reader) begin(incremental bool) {
+	minBytes := int32(1)
+	if r.batching {
+		minBytes = someRecords
+	}
 	r.Begin(Request{
-		Library: r.traits, TakesHints: true, Incremental: incremental, MaxWait: longPoll, Batching: r.batching, LoginIsUnique: r.scram, Committed: r.committed,
+		Library: r.traits, TakesHints: true, Incremental: incremental, MaxWait: longPoll, MinBytes: minBytes, LoginIsUnique: r.scram, Committed: r.committed,
 	}, r.now)
 }
 

@@ -60,3 +60,8 @@ func (s *Survey) Withholds(t *FetchedTopic, index int32, now time.Time) bool {
 	state.withheld = s.c.mustWithhold(state, now)
 	return state.withheld
 }
+
+// Amend brings the request's plan up to date, now that the survey is over.
+func (s *Survey) Amend(plan *FetchPlan, now time.Time) {
+	plan.MaxWait, plan.MaxBytes = min(plan.MaxWait, s.c.WaitLeft(now)), min(plan.MaxBytes, s.c.burstLimit(now))
+}

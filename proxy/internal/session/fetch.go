@@ -140,15 +140,15 @@ func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) 
 		askEnds(s, fetch)
 	}
 	if plan.Survey {
-		if err := survey(s, fetch); err != nil {
+		if err := survey(s, fetch, plan); err != nil {
 			return err
 		}
-		s.mu.Lock()
-		plan.MaxWait = min(plan.MaxWait, s.reads.consumer.WaitLeft(s.shared.Now()))
-		s.mu.Unlock()
 	}
 	if plan.ForceFull {
 		wire.SpoilSession(s.conn.FromClient(), *fetch)
+	}
+	if plan.MaxBytes > 0 {
+		wire.LimitBytes(s.conn.FromClient(), *fetch, plan.MaxBytes)
 	}
 	wire.SetMaxWait(s.conn.FromClient(), *fetch, plan.MaxWait)
 	return nil
@@ -174,7 +174,7 @@ func planFetch(s *Session, r *request) (fetch wire.FetchRequest, plan consumer.F
 	}
 	s.reads.walk(from, &fetch, consumer.Request{
 		Library: s.library(), Version: r.Version, TakesHints: r.Version >= wire.FetchHintsVersion, LoginIsUnique: s.login.unique,
-		Incremental: fetch.SessionEpoch > 0, Committed: fetch.Committed, MaxWait: fetch.MaxWait, Batching: fetch.MinBytes > 1,
+		Incremental: fetch.SessionEpoch > 0, Committed: fetch.Committed, MaxWait: fetch.MaxWait, MinBytes: fetch.MinBytes,
 	}, now)
 	if from.Err() != nil || fetch.FromReplica {
 		return fetch, plan, false

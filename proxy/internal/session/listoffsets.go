@@ -81,7 +81,7 @@ func askingLeader(fetch *wire.FetchRequest) *kmsg.ListOffsetsRequest {
 }
 
 // survey waits for the leader's ends, and then withholds the partitions that are to be hinted.
-func survey(s *Session, fetch *wire.FetchRequest) error {
+func survey(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) error {
 	c, now := s.reads.consumer, s.shared.Now()
 	s.mu.Lock()
 	ends := c.ToSurvey(now)
@@ -93,6 +93,7 @@ func survey(s *Session, fetch *wire.FetchRequest) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	ends.Amend(plan, s.shared.Now())
 	var topic *consumer.FetchedTopic
 	wire.FetchRequestRest(s.conn.FromClient(), fetch,
 		func(t wire.Topic) { topic = c.Topic(t.Name, t.ID, now) },
