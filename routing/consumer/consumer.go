@@ -73,6 +73,8 @@ type Consumer struct {
 	router *Router
 	// movable is set while the client would save by reading this broker's partitions elsewhere, and has a way to.
 	movable bool
+	// quiet is set if it was movable at the last request, and read too little.
+	quiet bool
 	// managed is set for good once the client may be hinted. Until then it cannot
 	// be on a follower by the proxy's doing, and its fetches are only counted.
 	managed bool

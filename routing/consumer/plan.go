@@ -152,7 +152,11 @@ func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
 		return plan
 	}
 	// A session can outlive its connection, and its partitions are then unknown here.
-	plan.ForceFull = f.Incremental && (first || returnDue || c.resync)
+	// Only a partition that the request names can be withheld for a hint.
+	wasQuiet := c.quiet
+	c.quiet = c.movable && !c.isBusy(now)
+	turnedBusy := wasQuiet && !c.quiet && c.movable && c.mayHint()
+	plan.ForceFull = f.Incremental && (first || returnDue || c.resync || turnedBusy)
 	c.hurried = c.hurried || returnDue
 	switch {
 	case plan.ForceFull:

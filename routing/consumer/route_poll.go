@@ -10,7 +10,7 @@ import (
 const (
 	// MaxPolls bounds Poll.Slot.
 	MaxPolls = (MaxFollowers + 1) * PollsPerBroker
-	// catchUpWait is how long a follower has to come up with records that the leader is known to have.
+	// catchUpWait is how long a follower has to come up with a few records that the leader is known to have. A backlog is worth the whole wait.
 	catchUpWait = 20 * time.Millisecond
 )
 
@@ -29,6 +29,8 @@ type Poll struct {
 	source  *source
 	members []*fetchedPartition
 	state   pollState
+	// behind is the most that the leader is known to have of any member, past its offset.
+	behind int64
 	// serial is the request that opened it, and matched counts its members in the latest one.
 	serial  uint32
 	matched int
@@ -91,15 +93,15 @@ func (r *Router) Split(wait time.Duration, now time.Time) (opened []*Poll, alone
 			continue
 		}
 		if p := r.forming(r.sourceOf(state, now), wait); p != nil {
-			if !p.Home && !r.c.request.batching() && state.offset < r.endOf(state.route.shown) {
-				p.MaxWait = min(p.MaxWait, catchUpWait)
-			}
+			p.behind = max(p.behind, r.endOf(state.route.shown)-state.offset)
 			p.Reads, p.members = append(p.Reads, int32(number)), append(p.members, state)
 			state.route.poll, state.route.polled = p, state.offset
 		}
 	}
 	for _, p := range r.opened {
-		p.source.forming = nil
+		if p.source.forming = nil; !p.Home && !r.c.request.batching() && 0 < p.behind && p.behind <= fewRecords {
+			p.MaxWait = min(p.MaxWait, catchUpWait)
+		}
 	}
 	return r.opened, len(r.opened) == 1 && len(r.opened[0].members) == len(r.reads), true
 }
@@ -146,7 +148,7 @@ func (r *Router) forming(from *source, wait time.Duration) *Poll {
 		}
 		return nil
 	}
-	p.Broker, p.MaxWait, p.Reads, p.state, p.serial = from.broker, wait, p.Reads[:0], wanted, r.serial
+	p.Broker, p.MaxWait, p.Reads, p.state, p.serial, p.behind = from.broker, wait, p.Reads[:0], wanted, r.serial, 0
 	from.forming, r.opened = p, append(r.opened, p)
 	return p
 }

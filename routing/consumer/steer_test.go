@@ -323,6 +323,18 @@ func TestObservingLeavesAClientThatChoseItsFollower(t *testing.T) {
 	}
 }
 
+func TestSessionIsBrokenOnceWhenAQuietConnectionTurnsBusy(t *testing.T) {
+	r := newCluster().connect(t, 1, func(s *Situation) { s.SteerAbove = someRecords / 6 })
+	if r.request(true).ForceFull {
+		t.Fatal("a quiet session is broken")
+	}
+	r.expect("a burst", success, records, success)
+	if first, second := r.request(true), r.request(true); !first.ForceFull || second.ForceFull {
+		t.Errorf("forced: %t, then %t", first.ForceFull, second.ForceFull)
+	}
+	r.expectHint("the full fetch")
+}
+
 func TestConnectionOpenedInMidSession(t *testing.T) {
 	r := newCluster().dial(t, proven, 2)
 	if first, second := r.request(true), r.request(true); !first.ForceFull || second.ForceFull {
