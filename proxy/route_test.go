@@ -158,6 +158,27 @@ func TestLaggingFollowerShowsNoFalseEndAndHoldsNoRecordBack(t *testing.T) {
 	equal(t, "wait", l.fetchesAt(near)[1].req.(*kmsg.FetchRequest).MaxWaitMillis, 20)
 }
 
+func TestFollowerThatLacksABacklogIsAskedAgainForAWhile(t *testing.T) {
+	t.Parallel()
+	for name, from := range map[string]int32{"it catches up": near, "it does not": leader} {
+		l, f := routedSetup(t, 100)
+		l.spoil(near, func(_ *call, resp *kmsg.FetchResponse) bool {
+			p := &resp.Topics[0].Partitions[0]
+			p.HighWatermark, p.LastStableOffset, p.RecordBatches = 0, 0, nil
+			return true
+		})
+		r := f.broker(leader).reading(10, 0)
+		sent := r.begin()
+		eventually(t, name+": the follower is asked again", func() bool { return len(l.fetchesAt(near)) > 2 })
+		if from == near {
+			l.change(func() { l.edit = nil })
+		} else {
+			f.skip(600 * time.Millisecond)
+		}
+		equalLists(t, name, r.sound(sent), batch(from, 0, 0))
+	}
+}
+
 func TestSessionIsBrokenToRouteAndNoOtherIsOpened(t *testing.T) {
 	t.Parallel()
 	l, f := routedSetup(t, 2)

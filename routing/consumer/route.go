@@ -31,6 +31,8 @@ type Router struct {
 	polls, opened   []*Poll
 	// split is when a request last was, and keptAlive when the home was last known to be asked anything.
 	split, keptAlive time.Time
+	// deadline ends the wait of the request that is being split.
+	deadline time.Time
 	// delivered is set if the last response had records, and dry if a follower's had none.
 	delivered, dry bool
 	// late is set if a dial kept the last request well past its wait.
@@ -50,6 +52,9 @@ type routeState struct {
 	poll   *Poll
 	polled int64
 	hold   backoff
+	// lacked is when the follower was first seen to lack the records at lackedAt.
+	lacked   time.Time
+	lackedAt int64
 	// shown is the best that is known of its ends, once heard is set.
 	shown    Watermarks
 	logStart int64
@@ -140,6 +145,7 @@ func (r *Router) Course(now time.Time) Course {
 	case incremental && r.mayRoute(now) && r.routesSession(now):
 		return BreakSession
 	case !incremental && r.mayRoute(now) && r.routesRequest(now):
+		r.beginSplit()
 		return Split
 	case !incremental && r.active(now):
 		return r.leave(ForwardSessionless, now)
@@ -181,14 +187,14 @@ func (r *Router) routesSession(now time.Time) bool {
 	return false
 }
 
-// Deadline is when the wait of a request that is split ends. Nothing can be learned or changed until then.
+// beginSplit sets when the request's wait ends. Nothing can be learned or changed until then.
 // It runs from the request's arrival, since kafka-go gives up soon after its own wait.
-func (r *Router) Deadline() time.Time {
-	request, delivered := &r.c.request, r.delivered
-	if r.delivered = false; request.batching() && delivered {
-		return r.c.fetched.Add(request.MaxWait)
+func (r *Router) beginSplit() {
+	wait := r.c.request.MaxWait
+	if !r.c.request.batching() || !r.delivered {
+		wait = min(wait, quietWait)
 	}
-	return r.c.fetched.Add(min(request.MaxWait, quietWait))
+	r.deadline, r.delivered = r.c.fetched.Add(wait), false
 }
 
 // ClaimKeepAlive reports whether to ask the home something, so that the client's connection to it is used.

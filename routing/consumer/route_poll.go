@@ -10,8 +10,10 @@ import (
 const (
 	// MaxPolls bounds Poll.Slot.
 	MaxPolls = (MaxFollowers + 1) * PollsPerBroker
-	// catchUpWait is how long a follower has to come up with a few records that the leader is known to have. A backlog is worth the whole wait.
+	// catchUpWait is how long a follower has to come up with a few records that the leader is known to have.
 	catchUpWait = 20 * time.Millisecond
+	// backlogWait is the same for more. A follower learns of a watermark up to 500 ms late.
+	backlogWait = 600 * time.Millisecond
 )
 
 // Poll is a fetch of some partitions from one source. It may outlive the request that opened it,
@@ -81,7 +83,7 @@ func (r *Router) Done(p *Poll) { p.end(unused) }
 
 // Split gives the polls to open, so that with those that are open they cover the request. alone is set if
 // that is one, and nothing else need be waited for. If nothing is routed any more, it reports false.
-func (r *Router) Split(wait time.Duration, now time.Time) (opened []*Poll, alone, routed bool) {
+func (r *Router) Split(now time.Time) (opened []*Poll, alone, routed bool) {
 	if !r.mayRoute(now) || !r.routesRequest(now) {
 		r.leave(Forward, now)
 		return nil, false, false
@@ -92,7 +94,7 @@ func (r *Router) Split(wait time.Duration, now time.Time) (opened []*Poll, alone
 		if state.route.poll != nil {
 			continue
 		}
-		if p := r.forming(r.sourceOf(state, now), wait); p != nil {
+		if p := r.forming(r.sourceOf(state, now), max(r.deadline.Sub(now), 0)); p != nil {
 			p.behind = max(p.behind, r.endOf(state.route.shown)-state.offset)
 			p.Reads, p.members = append(p.Reads, int32(number)), append(p.members, state)
 			state.route.poll, state.route.polled = p, state.offset
@@ -213,19 +215,27 @@ func (r *Router) Take(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	return v
 }
 
-// TakeEmpty is Take for an answer with no records at all, which the client is not given. It reports
-// whether the partition is now to be read at home: the follower has failed it, or lacks what the leader has.
-func (r *Router) TakeEmpty(t *FetchedTopic, f Fetched, now time.Time) (sentHome bool) {
+// TakeEmpty is Take for an answer with no records at all, which the client is not given. It reports whether the partition
+// is to be asked for again, after pause: at home if the follower has failed it or lacks what the leader has.
+func (r *Router) TakeEmpty(t *FetchedTopic, f Fetched, now time.Time) (again bool, pause time.Duration) {
 	shown, state := r.Take(t, f, now).Watermarks, r.c.track(t, f.Index)
 	if r.dry = true; state == nil {
-		return false
+		return false, 0
 	}
-	has, exists := r.endOf(f.Watermarks), r.endOf(shown)
-	if hold := &state.route.hold; has <= state.offset && state.offset < exists && !hold.lasts(now) {
-		hold.until = now.Add(planEvery)
-		r.reconsider()
+	route, behind := &state.route, r.endOf(shown)-state.offset
+	if route.hold.lasts(now) || behind <= 0 || r.endOf(f.Watermarks) > state.offset {
+		return route.hold.lasts(now), 0
 	}
-	return state.route.hold.lasts(now)
+	if route.lackedAt != state.offset || route.lacked.IsZero() {
+		route.lacked, route.lackedAt = now, state.offset
+	}
+	if behind > fewRecords && now.Sub(route.lacked) < backlogWait && now.Add(catchUpWait).Before(r.deadline) {
+		// A follower does not hold a fetch that is past its own watermark.
+		return true, catchUpWait
+	}
+	route.hold.until = now.Add(planEvery)
+	r.reconsider()
+	return true, 0
 }
 
 // endOf gives the end up to which the client reads.

@@ -28,10 +28,9 @@ type routed struct {
 	splitter wire.FetchSplitter
 	merger   wire.FetchMerger
 	// The request in hand. rack aliases it.
-	request  *request
-	rack     []byte
-	deadline time.Time
-	dialled  bool
+	request *request
+	rack    []byte
+	dialled bool
 }
 
 // routeFetch reports whether the request has been answered. If not, it is to be forwarded.
@@ -70,9 +69,7 @@ func (rt *routed) serve(r *request, fetch *wire.FetchRequest) (answered bool, er
 	}
 	rt.splitter.Load(from, fetch)
 	began := s.shared.Now()
-	s.mu.Lock()
-	rt.request, rt.rack, rt.deadline, rt.dialled = r, fetch.Rack, rt.router.Deadline(), false
-	s.mu.Unlock()
+	rt.request, rt.rack, rt.dialled = r, fetch.Rack, false
 	for now := began; rt.openPolls(now); now = s.shared.Now() {
 		if answered, err = rt.readNext(); answered {
 			break
@@ -102,7 +99,7 @@ func (rt *routed) serve(r *request, fetch *wire.FetchRequest) (answered bool, er
 func (rt *routed) openPolls(now time.Time) bool {
 	s, who := rt.s, rt.request.who
 	s.mu.Lock()
-	opened, alone, stillRouted := rt.router.Split(max(rt.deadline.Sub(now), 0), now)
+	opened, alone, stillRouted := rt.router.Split(now)
 	s.mu.Unlock()
 	for _, poll := range opened {
 		part := wire.FetchPart{

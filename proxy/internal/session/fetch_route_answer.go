@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -80,18 +81,23 @@ func (rt *routed) inspect(from *wire.Stream, conn *side.Conn, poll *consumer.Pol
 	return head, false, fmt.Errorf("the broker answered for %d of %d partitions", empty, poll.Partitions())
 }
 
-// takeEmpty reads an answer with no records, and reports whether any of its partitions is now to be read from the leader.
-func (rt *routed) takeEmpty(from *wire.Stream, head wire.FetchResponse) (sentHome bool) {
+// takeEmpty reads an answer with no records, and reports whether any of its partitions is to be asked for again.
+func (rt *routed) takeEmpty(from *wire.Stream, head wire.FetchResponse) (again bool) {
 	s, now := rt.s, rt.s.shared.Now()
 	var topic *consumer.FetchedTopic
+	var longestPause time.Duration
 	// inspect has held all of this, so it does not wait.
 	s.mu.Lock()
 	wire.FetchHasRecords(from, head,
 		func(t wire.Topic) { topic = s.reads.consumer.Topic(t.Name, t.ID, now) },
-		func(p wire.FetchPartition) { sentHome = rt.router.TakeEmpty(topic, fetched(p), now) || sentHome })
+		func(p wire.FetchPartition) {
+			wanted, pause := rt.router.TakeEmpty(topic, fetched(p), now)
+			again, longestPause = again || wanted, max(longestPause, pause)
+		})
 	s.mu.Unlock()
 	from.DropRest()
-	return sentHome
+	time.Sleep(longestPause)
+	return again
 }
 
 // show readies the response that poll gives, or with nil one with no records.
