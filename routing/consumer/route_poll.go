@@ -12,8 +12,8 @@ const (
 	MaxPolls = (MaxFollowers + 1) * PollsPerBroker
 	// catchUpWait is how long a follower has to come up with a few records that the leader is known to have.
 	catchUpWait = 20 * time.Millisecond
-	// backlogWait is the same for more. A follower learns of a watermark up to 500 ms late.
-	backlogWait = 600 * time.Millisecond
+	// followerLag is how late a follower may learn of a watermark, and is also most clients' wait. For a backlog it gets lagGrace more.
+	followerLag, lagGrace = 500 * time.Millisecond, 100 * time.Millisecond
 )
 
 // Poll is a fetch of some partitions from one source. It may outlive the request that opened it,
@@ -229,13 +229,22 @@ func (r *Router) TakeEmpty(t *FetchedTopic, f Fetched, now time.Time) (again boo
 	if route.lackedAt != state.offset || route.lacked.IsZero() {
 		route.lacked, route.lackedAt = now, state.offset
 	}
-	if behind > fewRecords && now.Sub(route.lacked) < backlogWait && now.Add(catchUpWait).Before(r.deadline) {
+	if behind > fewRecords && now.Sub(route.lacked) < followerLag+lagGrace && r.hasTimeForAPause(now) {
 		// A follower does not hold a fetch that is past its own watermark.
 		return true, catchUpWait
 	}
 	route.hold.until = now.Add(planEvery)
 	r.reconsider()
 	return true, 0
+}
+
+// hasTimeForAPause lets only a long wait run over, since kafka-go gives up a third later.
+func (r *Router) hasTimeForAPause(now time.Time) bool {
+	left := r.deadline.Sub(now)
+	if r.c.request.MaxWait >= followerLag {
+		left += lagGrace
+	}
+	return left > catchUpWait
 }
 
 // endOf gives the end up to which the client reads.
