@@ -15,13 +15,17 @@ type goal struct {
 
 func judge(measure, wanted, got string, value float64, met bool) goal {
 	g := goal{measure: measure, wanted: wanted, got: got}
-	switch {
-	case met:
-		g.verdict = "met"
-	case !math.IsNaN(value):
-		g.verdict = "**missed**"
+	if met || !math.IsNaN(value) {
+		g.verdict = verdictOf(met)
 	}
 	return g
+}
+
+func verdictOf(met bool) string {
+	if met {
+		return "met"
+	}
+	return "**missed**"
 }
 
 func atLeast(measure string, value, bound float64, unit string) goal {

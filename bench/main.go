@@ -40,6 +40,7 @@ type options struct {
 	zoneproxy, baseline, haproxy, kafkaProxy string
 	peers                                    []target.Target
 	profileDir                               string
+	brokerLoad                               bool
 }
 
 // declareFlags gives options that flag.Parse fills.
@@ -57,6 +58,7 @@ func declareFlags() *options {
 	flag.StringVar(&o.haproxy, haproxy, "haproxy", "HAProxy's `binary`")
 	flag.StringVar(&o.kafkaProxy, kafkaProxy, "", "grepplabs/kafka-proxy's `binary`, run both by default and tuned")
 	flag.StringVar(&o.profileDir, "profile", "", "`directory` for a perf recording of zoneproxy on each row")
+	flag.BoolVar(&o.brokerLoad, "broker-load", false, "count the requests and bytes at 30 and 200 brokers, in place of timing rows")
 	flag.Func("peer", "another proxy, as `NAME=COMMAND` with {upstream}, {listen}, {broker-ports} and {http}; repeatable", func(value string) error {
 		name, command, _ := strings.Cut(value, "=")
 		if !strings.Contains(command, "{upstream}") || !strings.Contains(command, "{listen}") {
@@ -152,7 +154,13 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	return b.runAndPrint(ctx, rows, targets, b.sample)
+	if !o.brokerLoad {
+		return b.runAndPrint(ctx, rows, targets, b.sample)
+	}
+	if i := slices.IndexFunc(targets, func(t target.Target) bool { return t.Steers }); i >= 0 {
+		return b.printBrokerLoad(ctx, targets[i])
+	}
+	return errors.New("broker-load needs zoneproxy or baseline among the targets")
 }
 
 // runAndPrint prints what it has even when it is interrupted.

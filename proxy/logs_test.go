@@ -96,6 +96,8 @@ func (l *logged) handle(c *call) bool {
 	switch req := c.req.(type) {
 	case *kmsg.MetadataRequest:
 		resp = l.describe(req)
+	case *kmsg.DescribeTopicPartitionsRequest:
+		resp = l.describeOne(req)
 	case *kmsg.ListOffsetsRequest:
 		resp = l.listEnds(req)
 	case *kmsg.FetchRequest:
@@ -124,9 +126,19 @@ func (l *logged) describe(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	return resp
 }
 
+func (l *logged) describeOne(req *kmsg.DescribeTopicPartitionsRequest) *kmsg.DescribeTopicPartitionsResponse {
+	p := l.describe(&kmsg.MetadataRequest{}).Topics[0].Partitions[req.Cursor.Partition]
+	return &kmsg.DescribeTopicPartitionsResponse{Topics: []kmsg.DescribeTopicPartitionsResponseTopic{{
+		Topic: new(topicName), Partitions: []kmsg.DescribeTopicPartitionsResponseTopicPartition{{Partition: p.Partition, LeaderID: p.Leader, ISR: p.ISR}},
+	}}}
+}
+
 func (l *logged) listEnds(req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	l.state.Lock()
 	defer l.state.Unlock()
+	if len(req.Topics) == 0 {
+		return &kmsg.ListOffsetsResponse{}
+	}
 	topic := kmsg.ListOffsetsResponseTopic{Topic: topicName}
 	for _, p := range req.Topics[0].Partitions {
 		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: l.ends[p.Partition]})

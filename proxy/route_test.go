@@ -242,15 +242,14 @@ func TestSideConnectionsEndWithTheirClientOrTheirUse(t *testing.T) {
 func TestRoutedClientsOwnConnectionIsKeptInUse(t *testing.T) {
 	t.Parallel()
 	l, f := routedSetup(t, 100)
-	// The first always comes first, and so carries every refresh.
-	first, second := f.broker(leader).reading(12, 0), f.broker(leader).reading(12, 0)
-	second.id = "second"
+	r := f.broker(leader).reading(12, 0)
 	for range 60 {
-		first.poll()
-		second.poll()
+		r.poll()
 		f.advance(time.Second)
 	}
-	asked := l.matching(func(c *call) bool { return c.key == kmsg.Metadata && c.clientID == second.id })
+	asked := l.matching(func(c *call) bool {
+		return c.key == kmsg.ListOffsets && len(c.req.(*kmsg.ListOffsetsRequest).Topics) == 0
+	})
 	equal(t, "questions in a minute", len(asked), 2)
 }
 

@@ -58,6 +58,7 @@ func TestOutOfRangeReachesTheClientOnlyFromTheLeader(t *testing.T) {
 	follower := f.consumer(1).fetch(fetch(16))
 	equal(t, "follower's error", follower.ErrorCode, 0)
 	equal(t, "follower's hint", follower.PreferredReadReplica, 0)
+	f.advance(time.Minute)
 	equal(t, "leader's error", f.consumer(0).fetch(fetch(16)).ErrorCode, kerr.OffsetOutOfRange.Code)
 }
 

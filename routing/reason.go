@@ -32,6 +32,8 @@ const (
 	UniqueLogin
 	// SideLimit: a routed read would need more side connections than are allowed.
 	SideLimit
+	// OwnRequests: the proxy's own questions, which a direct client would not have asked.
+	OwnRequests
 	NumReasons
 )
 
@@ -39,6 +41,6 @@ func (r Reason) String() string {
 	return [...]string{
 		"local", "no_zone", "no_broker_in_zone", "no_local_replica", "client_ignores_hints",
 		"steering_off", "leader_write", "wrong_zone_proxy", "moving", "leader_only", "throttled",
-		"quiet", "login_not_repeatable", "side_connection_limit",
+		"quiet", "login_not_repeatable", "side_connection_limit", "own_requests",
 	}[r]
 }

@@ -22,7 +22,7 @@ var bindSource string
 type Client struct {
 	Bootstrap       string
 	Zone            Zone // sets only the source address
-	Topic           string
+	Topic           string // for Java's consumer with no group, a final * stands for any text
 	ID              string
 	Rack            string
 	Group           string // "" to read every partition without a group

@@ -102,6 +102,15 @@ func (m *Meter) sum(field func(tally) int64, keys ...kmsg.Key) ByZone {
 	return sums
 }
 
+// Load counts all requests, and the bytes of them and their responses.
+func (m *Meter) Load() (requests, bytes int64) {
+	var keys []kmsg.Key
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		keys = append(keys, key)
+	}
+	return m.Requests(keys...).Total(), m.Traffic(keys...).Total()
+}
+
 // Sources lists the addresses that the client's requests came from since the last Reset.
 func (m *Meter) Sources() []string {
 	sources := map[string]bool{}

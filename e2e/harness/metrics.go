@@ -44,7 +44,10 @@ series:
 // Saving is the bytes saved, net, as the manual says to work it out.
 func (m Metrics) Saving(t testing.TB) float64 {
 	t.Helper()
-	return m.Sum(t, "cross_zone_avoided_bytes_total") - m.Sum(t, "cross_zone_remaining_bytes_total", Label("reason", "wrong_zone_proxy"))
+	added := func(reason string) float64 {
+		return m.Sum(t, "cross_zone_remaining_bytes_total", Label("reason", reason))
+	}
+	return m.Sum(t, "cross_zone_avoided_bytes_total") - added("wrong_zone_proxy") - added("own_requests")
 }
 
 // LinesWith returns the lines that hold the text.

@@ -76,7 +76,7 @@ func (w window) cost(before, after float64) Cost {
 }
 
 func netSaved(s proxy.Savings) float64 {
-	return float64(s.Avoided) - float64(s.Remaining[routing.WrongZoneProxy])
+	return float64(s.Net())
 }
 
 func allRemaining(s proxy.Savings) (sum float64) {

@@ -38,6 +38,8 @@ func explain(reason routing.Reason) Explanation {
 			"SCRAM, GSSAPI and IAM logins are good for one connection. Run a sidecar that holds the login, or upgrade to a current Java, librdkafka, franz-go or Sarama client. If the login is PLAIN or OAUTHBEARER, a follower has refused it: see the log."},
 		routing.SideLimit: {"No room for a side connection",
 			"Raise --max-side-connections, or add proxies."},
+		routing.OwnRequests: {"The proxy's own questions",
+			"Nothing: it asks where partitions live and end, which takes a small share of what it saves."},
 	}[reason]
 	return Explanation{reason.String(), text.title, text.remedy}
 }

@@ -86,6 +86,15 @@ func (c *Counters) Add(e Entry) {
 	c.savings.Add(e)
 }
 
+// AddOwn takes in an exchange on one of the proxy's own connections.
+func (c *Counters) AddOwn(path Zones, bytes int) {
+	if path.ownCrossing() == routing.OwnRequests {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.savings.remaining[routing.OwnRequests] += uint64(bytes)
+	}
+}
+
 func (c *Counters) label(zone string) string {
 	switch {
 	case zone == "" || slices.Contains(c.names, zone):

@@ -1,15 +1,18 @@
 package stats
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/zoneproxy/zoneproxy/routing"
 )
 
 // Ledger holds one connection's bytes until they are wanted, so that relaying writes to no
-// shared memory. Sent and Received are safe at any time, and the rest needs the owner's lock.
+// shared memory. Sent, Received, Asked and Told are safe at any time, and the rest needs the owner's lock.
 type Ledger struct {
 	toBroker, toClient [NumKinds]atomic.Uint64
+	// asked and told count the proxy's own requests and their responses.
+	asked, told atomic.Uint64
 	// records holds the record bytes of steered responses. They are counted before
 	// their frame is, so some may be carried over.
 	records *crossings
@@ -22,6 +25,12 @@ func (l *Ledger) Sent(kind Kind, bytes int) { l.toBroker[kind].Add(uint64(bytes)
 
 // Received counts a response's frame.
 func (l *Ledger) Received(kind Kind, bytes int) { l.toClient[kind].Add(uint64(bytes)) }
+
+// Asked counts a request of the proxy's own.
+func (l *Ledger) Asked(bytes int) { l.asked.Add(uint64(bytes)) }
+
+// Told counts the response to one.
+func (l *Ledger) Told(bytes int) { l.told.Add(uint64(bytes)) }
 
 // Fetched gives a reason to one partition's records.
 func (l *Ledger) Fetched(reason routing.Reason, saved bool, recordBytes int) {
@@ -42,7 +51,7 @@ func (l *Ledger) Empty() bool {
 			return false
 		}
 	}
-	return true
+	return l.asked.Load()+l.told.Load() == 0
 }
 
 // Zones is the path of some bytes.
@@ -57,6 +66,17 @@ func (z Zones) extraCrossings() uint64 {
 		return 2
 	}
 	return 1
+}
+
+// ownCrossing is the reason for the proxy's own bytes, which never reach the client.
+func (z Zones) ownCrossing() routing.Reason {
+	switch from := cmp.Or(z.Proxy, z.Client); {
+	case from == "" || z.Broker == "":
+		return routing.NoZone
+	case from == z.Broker:
+		return routing.Local
+	}
+	return routing.OwnRequests
 }
 
 // Terms are what a connection's bytes were moved under.
@@ -105,8 +125,11 @@ func (l *Ledger) Take(t Terms) Entry {
 	e.remaining[t.Crossing(unwalked)] += fetched
 	e.remaining[t.Crossing(t.RemoteWrite)] += moved[Produce]
 	e.remaining[t.Crossing(routing.LeaderOnly)] += moved[Other]
-	e.remaining[routing.Local] = 0
 	e.remaining[routing.WrongZoneProxy] = t.extraCrossings() * (e.toBroker + e.toClient)
+	asked, told := l.asked.Swap(0), l.told.Swap(0)
+	e.toBroker, e.toClient = e.toBroker+asked, e.toClient+told
+	e.remaining[t.ownCrossing()] += asked + told
+	e.remaining[routing.Local] = 0
 	if l.records == nil || !t.RightRack {
 		moved[Produce] += moved[Fetch]
 	}

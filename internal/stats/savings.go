@@ -3,7 +3,7 @@ package stats
 import "github.com/zoneproxy/zoneproxy/routing"
 
 // Savings counts bytes once for each zone boundary that they cross or would
-// have crossed. The net saving is Avoided - Remaining[routing.WrongZoneProxy].
+// have crossed.
 type Savings struct {
 	// Avoided is what a direct client, reading from leaders, would have sent
 	// across zones, and this one did not because of the proxy.
@@ -11,6 +11,11 @@ type Savings struct {
 	// Remaining is what still crosses. routing.SteeringOff is what steering
 	// would save, and routing.NoZone is an upper bound. A reason with no bytes is left out.
 	Remaining map[routing.Reason]uint64
+}
+
+// Net is what was avoided, less the crossings that the proxy added.
+func (s Savings) Net() int64 {
+	return int64(s.Avoided) - int64(s.Remaining[routing.WrongZoneProxy]) - int64(s.Remaining[routing.OwnRequests])
 }
 
 // crossings is Savings in a form that costs nothing to add to.

@@ -30,6 +30,8 @@ type Conn struct {
 	clientID      string
 	versions      []kmsg.ApiVersionsResponseApiKey
 	correlationID int32
+	// moved counts the bytes of its exchanges.
+	moved int
 }
 
 // Address gives the broker's host:port, as the cluster does.
@@ -86,7 +88,8 @@ func (b *Conn) exchange(ctx context.Context, req kmsg.Request, clientID string) 
 	defer context.AfterFunc(ctx, func() { _ = b.Peer.Close() })()
 	from := b.Peer.Stream
 	b.correlationID++
-	if err := b.Peer.WritePieces([][]byte{codec.Request(req, b.correlationID, clientID)}); err != nil {
+	frame := codec.Request(req, b.correlationID, clientID)
+	if err := b.Peer.WritePieces([][]byte{frame}); err != nil {
 		return nil, b.failed(ctx, req, err)
 	}
 	if err := ending.ForeignProtocol(from.Frame(), "broker"); err != nil {
@@ -99,6 +102,7 @@ func (b *Conn) exchange(ctx context.Context, req kmsg.Request, clientID string) 
 	if correlationID != b.correlationID {
 		return nil, b.failed(ctx, req, ending.Failf(ending.BadResponse, "the broker answered out of order"))
 	}
+	b.moved += len(frame) + len(from.Held())
 	resp, _, err := codec.DecodeResponse(slices.Clone(from.Drop()), req.Key(), req.GetVersion())
 	if !from.Buffered() {
 		from.Close()

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
@@ -55,6 +57,9 @@ type Config struct {
 
 // Dialer opens broker connections, and knows which addresses are worth trying.
 type Dialer struct {
+	// OwnRack gives the proxy's zone, whose brokers are preferred, or "".
+	OwnRack func() string
+
 	cfg           Config
 	pool          *wire.Pool
 	topology      *topology.Topology
@@ -68,7 +73,9 @@ type Dialer struct {
 // NewDialer dials the seeds, and the brokers that known lists.
 func NewDialer(cfg Config, pool *wire.Pool, known *topology.Topology) *Dialer {
 	return &Dialer{
-		cfg: cfg, pool: pool, topology: known, failed: map[string]time.Time{},
+		cfg: cfg, pool: pool, topology: known, failed: map[string]time.Time{}, OwnRack: func() string { return "" },
+		// A fleet has one list of seeds, and must not all begin at one broker.
+		turn:          rand.IntN(math.MaxInt16), //nolint:gosec // it keeps no secret
 		heldResponses: wire.Budget{Each: maxDecodedResponse, All: 2 * maxDecodedResponse},
 	}
 }
@@ -89,15 +96,17 @@ func (d *Dialer) Candidates(avoid int32, prefer Preference) []string {
 	defer d.mu.Unlock()
 	now, brokers := d.cfg.Now(), d.topology.Brokers()
 	maps.DeleteFunc(d.failed, func(_ string, at time.Time) bool { return now.Sub(at) > failureLasts })
-	var live []string
+	var near, far []string
 	for _, b := range brokers.All() {
-		if b.Live {
-			live = append(live, b.Address())
+		if b.Live && d.isNear(b) {
+			near = append(near, b.Address())
+		} else if b.Live {
+			far = append(far, b.Address())
 		}
 	}
 	// Taking turns sends a client's retry past a broker that accepts and then hangs.
 	d.turn++
-	first, second := rotate(d.cfg.Seeds, d.turn), rotate(live, d.turn)
+	first, second := rotate(d.cfg.Seeds, d.turn), append(rotate(near, d.turn), rotate(far, d.turn)...)
 	if prefer == BrokersFirst {
 		first, second = second, first
 	}
@@ -117,6 +126,18 @@ func (d *Dialer) Candidates(avoid int32, prefer Preference) []string {
 		}
 	}
 	return append(good, doubtful...)[:min(len(good)+len(doubtful), maxAttempts)]
+}
+
+func (d *Dialer) isNear(b topology.Broker) bool { return b.Rack != "" && b.Rack == d.OwnRack() }
+
+// knowsNearer reports whether b is in another zone than the proxy, while a sound broker but avoid is in the same.
+func (d *Dialer) knowsNearer(b topology.Broker, avoid int32) bool {
+	best := d.Candidates(avoid, BrokersFirst)
+	if d.isNear(b) || len(best) == 0 {
+		return false
+	}
+	other, _ := d.topology.Brokers().ByAddress(best[0])
+	return d.isNear(other)
 }
 
 func rotate(addresses []string, turn int) []string {

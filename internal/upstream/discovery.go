@@ -27,8 +27,9 @@ var ErrNeedsLogin = errors.New("the brokers ask for SASL, and the proxy holds no
 // Discovery lists the brokers, on a connection of its own, when no client's Metadata has done so.
 type Discovery struct {
 	Dialer *Dialer
-	// OnQuestion is called for each Metadata request, and OnVersions with the APIs of the broker that was asked, if it gave them.
-	OnQuestion func()
+	// OnQuestion is called after each Metadata request, with all that its connection has moved since the last.
+	// OnVersions is called with the APIs of the broker that was asked, if it gave them.
+	OnQuestion func(asked topology.Broker, bytes int)
 	OnVersions func([]kmsg.ApiVersionsResponseApiKey)
 	// NeedsLogin is set while brokers are known to refuse the proxy's own connections.
 	NeedsLogin atomic.Bool
@@ -66,7 +67,7 @@ func (d *Discovery) Refresh(ctx context.Context, view *topology.View, clientID s
 func (d *Discovery) list(ctx context.Context, view *topology.View, clientID string, avoid int32) (err error) {
 	if d.broker != nil {
 		at, known := view.Topology().Brokers().ByAddress(d.broker.address)
-		if known && at.Live && at.ID != avoid && d.ask(ctx, d.broker, view, clientID) == nil {
+		if known && at.Live && at.ID != avoid && !d.Dialer.knowsNearer(at, avoid) && d.ask(ctx, d.broker, view, clientID) == nil {
 			return nil
 		}
 		_ = d.broker.Close()
@@ -85,7 +86,6 @@ func (d *Discovery) list(ctx context.Context, view *topology.View, clientID stri
 func (d *Discovery) ask(ctx context.Context, broker *Conn, view *topology.View, clientID string) error {
 	ctx, cancel := context.WithTimeout(ctx, QuestionTimeout)
 	defer cancel()
-	d.OnQuestion()
 	resp, err := broker.request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}, clientID)
 	d.OnVersions(broker.versions)
 	if metadata, ok := resp.(*kmsg.MetadataResponse); ok {
@@ -93,6 +93,9 @@ func (d *Discovery) ask(ctx context.Context, broker *Conn, view *topology.View, 
 		Learn(view, broker.address, metadata, now)
 		d.Reached.Set(now)
 	}
+	asked, _ := view.Topology().Brokers().ByAddress(broker.address)
+	d.OnQuestion(asked, broker.moved)
+	broker.moved = 0
 	return err
 }
 

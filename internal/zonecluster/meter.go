@@ -15,8 +15,8 @@ type Flow struct {
 	Key      kmsg.Key
 }
 
-// Bytes counts whole frames, as the broker read and wrote them.
-type Bytes struct{ ToBroker, ToClient uint64 }
+// Bytes counts whole frames, as the broker read and wrote them, and the requests among them.
+type Bytes struct{ ToBroker, ToClient, Requests uint64 }
 
 // Traffic is what the brokers have exchanged with their clients.
 type Traffic map[Flow]Bytes
@@ -62,5 +62,5 @@ func (m *meter) add(x Exchange, b Bytes) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	sum := m.traffic[flow]
-	m.traffic[flow] = Bytes{ToBroker: sum.ToBroker + b.ToBroker, ToClient: sum.ToClient + b.ToClient}
+	m.traffic[flow] = Bytes{ToBroker: sum.ToBroker + b.ToBroker, ToClient: sum.ToClient + b.ToClient, Requests: sum.Requests + min(b.ToBroker, 1)}
 }

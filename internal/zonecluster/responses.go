@@ -11,6 +11,8 @@ func (c *Cluster) edit(x Exchange) {
 	switch resp := x.Response.(type) {
 	case *kmsg.MetadataResponse:
 		c.editMetadata(resp)
+	case *kmsg.DescribeTopicPartitionsResponse:
+		c.editDescriptions(resp)
 	case *kmsg.DescribeClusterResponse:
 		resp.Brokers = slices.DeleteFunc(resp.Brokers, func(b kmsg.DescribeClusterResponseBroker) bool { return !c.brokers[b.NodeID].isRunning() })
 		for i, b := range resp.Brokers {
@@ -48,6 +50,19 @@ func (c *Cluster) editMetadata(resp *kmsg.MetadataResponse) {
 		for i := range t.Partitions {
 			if p := &t.Partitions[i]; p.ErrorCode == 0 {
 				c.editPartition(partitionID{*t.Topic, p.Partition}, p)
+			}
+		}
+	}
+}
+
+func (c *Cluster) editDescriptions(resp *kmsg.DescribeTopicPartitionsResponse) {
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			p := &t.Partitions[i]
+			said := kmsg.MetadataResponseTopicPartition{Leader: p.LeaderID, Replicas: p.Replicas}
+			if p.ErrorCode == 0 {
+				c.editPartition(partitionID{*t.Topic, p.Partition}, &said)
+				p.ErrorCode, p.LeaderID, p.Replicas, p.ISR, p.OfflineReplicas = said.ErrorCode, said.Leader, said.Replicas, said.ISR, said.OfflineReplicas
 			}
 		}
 	}

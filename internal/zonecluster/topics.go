@@ -20,6 +20,11 @@ type placement struct{ replicas, inSync []int32 }
 // CreateTopic creates a topic. With n brokers, partition p is led by node p mod n
 // and followed by the nodes after it.
 func (c *Cluster) CreateTopic(topic string, partitions int32, replicas int) error {
+	return c.CreateTopicAt(topic, partitions, replicas, 0)
+}
+
+// CreateTopicAt is CreateTopic with partition 0 led by node first mod n.
+func (c *Cluster) CreateTopicAt(topic string, partitions int32, replicas int, first int32) error {
 	nodes := int32(len(c.brokers))
 	if replicas < 1 || replicas > int(nodes) {
 		return fmt.Errorf("topic %s: %d brokers cannot hold %d replicas", topic, nodes, replicas)
@@ -36,7 +41,7 @@ func (c *Cluster) CreateTopic(topic string, partitions int32, replicas int) erro
 	for p := range partitions {
 		holders := make([]int32, replicas)
 		for i := range holders {
-			holders[i] = (p + int32(i)) % nodes
+			holders[i] = (first + p + int32(i)) % nodes
 		}
 		c.place(partitionID{topic, p}, holders)
 		if err := c.Fake.MoveTopicPartition(topic, p, holders[0]); err != nil {

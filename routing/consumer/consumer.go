@@ -69,6 +69,9 @@ type Consumer struct {
 	situation Situation
 	request   Request
 	rate      rate
+	budget    budget
+	// flow is what this broker gives as a follower.
+	flow flow
 	// router is nil until the client may be routed.
 	router *Router
 	// movable is set while the client would save by reading this broker's partitions elsewhere, and has a way to.
@@ -81,6 +84,8 @@ type Consumer struct {
 
 	topics     map[topology.TopicKey]*FetchedTopic
 	partitions int
+	// reading lists the topics that were in the fetch at the last review.
+	reading []*FetchedTopic
 	// session counts the full fetches, each of which starts the set of partitions anew.
 	session uint32
 	// started is the time of the first request.
@@ -124,8 +129,9 @@ type FetchedTopic struct {
 	asked, answered time.Time
 	// doubted is when an error last put the topic's leaders in doubt.
 	doubted time.Time
-	// undescribed is set while a read waits to learn who leads.
-	undescribed bool
+	wanted  want
+	// undescribed and away say whether, at the last review, any partition that is read was unknown, or on a follower.
+	undescribed, away bool
 	// kept is what Situation.Kept says of keptName.
 	kept     bool
 	keptName string
@@ -179,6 +185,7 @@ func (c *Consumer) Close() {
 	for key := range c.topics {
 		c.forget(key)
 	}
+	c.reading = nil
 }
 
 func (c *Consumer) forget(key topology.TopicKey) {

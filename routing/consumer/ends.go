@@ -60,8 +60,9 @@ func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
 	s := &c.situation
 	c.beginning = slices.DeleteFunc(c.beginning, func(read start) bool {
 		p := read.described()
-		if p == nil && (c.movable || c.steering() && s.Broker.Rack == s.Zone) {
-			read.topic.undescribed, plan.AwaitRefresh, c.planned = true, true, time.Time{}
+		awaited := (p == nil || read.topic.wanted == atAnyCost) && (c.movable || c.steering() && s.Broker.Rack == s.Zone)
+		if awaited {
+			p, read.topic.wanted, plan.AwaitRefresh, c.planned = nil, atAnyCost, true, time.Time{}
 		}
 		switch {
 		case read.withheld:
@@ -73,7 +74,7 @@ func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
 			c.surveyed = append(c.surveyed, read)
 			return true
 		}
-		return p != nil || !read.topic.undescribed
+		return !awaited
 	})
 	plan.AskEnds, plan.Survey = len(c.beginning) > 0, len(c.surveyed) > 0
 }

@@ -11,17 +11,11 @@ import (
 const (
 	// planEvery spaces the checks that visit all of a connection's partitions.
 	planEvery = 250 * time.Millisecond
-	// refreshEvery bounds both the cost of refreshing and the delay of a return.
-	refreshEvery = 3 * time.Second
 	// quietWait bounds a long poll on a follower: nothing can be learned or returned
-	// until the poll ends. It also spaces refreshes on one that has stopped giving records.
+	// until the poll ends. It also spaces questions about one that has stopped giving records.
 	quietWait = time.Second
-	// routedRefreshEvery lets a routed partition leave a follower within three seconds of the cluster knowing.
-	routedRefreshEvery = 2 * time.Second
 	// firstHintsWithin is how long a new client's partitions take to be hinted.
 	firstHintsWithin = time.Second
-	// doubtLasts bounds the quick refreshes after an error, if no success ends them.
-	doubtLasts = 10 * time.Second
 	// maskPause stands for the backoff that a hidden error would have caused.
 	maskPause = 100 * time.Millisecond
 	// forgetTopicAfter is longer than the longest hold.
@@ -38,8 +32,10 @@ type Request struct {
 	Incremental, Committed bool
 	// LoginIsUnique is set if the client's login cannot be made again at another broker.
 	LoginIsUnique bool
-	MaxWait       time.Duration
-	MinBytes      int32
+	// MayProbe is set if the broker can describe one partition.
+	MayProbe bool
+	MaxWait  time.Duration
+	MinBytes int32
 }
 
 // batching reports whether the broker is to wait for more than the first record.
@@ -76,6 +72,10 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 	continued := state.session == c.session || !c.request.Incremental && state.session == c.session-1
 	begins := offset < state.offset || !continued && now.Sub(state.end.asked) >= askEndEvery
 	afresh := offset < state.offset || !continued && now.Sub(state.named) > longRest
+	if (state.named.IsZero() || !continued && !c.following && c.follows(state.described())) && c.needsLayout() {
+		// The leader may have changed while nobody asked.
+		c.suspect(t, atAnyCost, now)
+	}
 	state.session, state.offset, state.named = c.session, offset, now
 	if c.managed && (!continued || state.returns.sent) && c.situation.Broker.Rack == c.situation.Zone {
 		c.rate.arrive(c.situation.Activity, afresh, state.returns.sent, now)
@@ -88,6 +88,9 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 		c.renew(state, now)
 	}
 	state.withheld = c.managed && c.mustWithhold(state, now)
+	if state.withheld {
+		c.suspect(t, onEvidence, now)
+	}
 	if state.withheld || afresh && c.movable || begins && (c.router.active(now) || c.follows(state.described()) || c.managed && !c.movable) {
 		c.begin(start{state, afresh}, now)
 	}
@@ -116,6 +119,8 @@ type FetchPlan struct {
 	Pause time.Duration
 	// Refresh lists topics to ask this broker about, just ahead of the request.
 	Refresh []topology.TopicKey
+	// Probes are to be asked, and answered, before all else. If one does not confirm, RefreshAll must follow.
+	Probes []Probe
 	// AskEnds and Survey call for what EndsToAsk and ToSurvey give to be asked next,
 	// with AwaitRefresh only once Refresh has been answered.
 	AskEnds, Survey, AwaitRefresh bool
@@ -141,8 +146,8 @@ func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
 	c.fetched, c.waited, plan.MaxWait = now, f.MaxWait, f.MaxWait
 	returnDue := c.situation.StandIn && first
 	if now.Sub(c.planned) >= planEvery {
-		c.planned = now
 		returnDue = c.review(&plan, now) || returnDue
+		c.planned = now
 	}
 	if !c.delivered {
 		plan.MaxBytes = c.burstLimit(now)
@@ -165,6 +170,8 @@ func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
 		plan.MaxWait, c.hurried = 0, false
 	case f.Library.Has(library.SlowToRefetch) && now.Sub(c.started) < firstHintsWithin && c.steering() && c.situation.Broker.Rack == c.situation.Zone:
 		plan.MaxWait = min(f.MaxWait, planEvery)
+	case c.flow.resting(now):
+		// Only a client that asks for it stays this long, and it is to cost no more than it does directly.
 	case c.onQuietFollower(), c.following && !f.batching():
 		// While records flow, a shorter wait would make a batching client's responses smaller.
 		plan.MaxWait = min(f.MaxWait, quietWait)
@@ -189,51 +196,45 @@ func (c *Consumer) WaitLeft(now time.Time) time.Duration {
 
 func (c *Consumer) onQuietFollower() bool { return c.following && !c.delivered }
 
+// review visits all of the connection's partitions.
 func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {
-	every := refreshEvery
-	if c.onQuietFollower() || c.router.starved() {
-		every = quietWait
-	} else if c.router.active(now) {
-		every = routedRefreshEvery
-	}
 	c.router.reconsider()
-	c.following = false
+	c.following, c.reading = false, c.reading[:0]
 	for key, t := range c.topics {
 		inSession := false
+		t.undescribed, t.away = false, false
 		for _, state := range t.partitions {
-			if state.session != c.session {
-				continue
-			}
-			inSession = true
-			if p := state.described(); state.reading && c.follows(p) {
-				c.following = true
-				if c.mustReturn(p, state, now) {
-					// If the client still wants it, the full fetch shows it again.
-					state.reading, returnDue = false, true
-				}
+			if state.session == c.session {
+				inSession, returnDue = true, c.reviewPartition(state, now) || returnDue
 			}
 		}
-		switch {
-		case inSession && (c.situation.View.ClaimRefresh(t.shared, c.situation.Broker.ID, every, now) || t.inDoubt(now)):
-			t.asked, t.undescribed = now, false
-			plan.Refresh = append(plan.Refresh, key)
-		case !inSession && now.Sub(t.used) > forgetTopicAfter:
+		if inSession {
+			c.reading = append(c.reading, t)
+		} else if now.Sub(t.used) > forgetTopicAfter {
 			c.forget(key)
 		}
 	}
+	c.planRefresh(plan, now)
 	return returnDue
 }
 
-func (t *FetchedTopic) inDoubt(now time.Time) bool {
-	return t.undescribed || t.asked.Before(t.doubted) || now.Sub(t.doubted) < doubtLasts && now.Sub(t.asked) >= planEvery
-}
-
-// Refreshed notes that the broker has answered the last Plan's Refresh.
-func (c *Consumer) Refreshed() {
-	for _, t := range c.topics {
-		t.answered = t.asked
+func (c *Consumer) reviewPartition(state *fetchedPartition, now time.Time) (returnDue bool) {
+	p, t := state.described(), state.topic
+	switch from := state.route.source; {
+	case p == nil:
+		t.undescribed = true
+	case from != nil && from != &c.router.home && c.router.active(now):
+		from.flow.carries(state)
+	case state.reading && c.follows(p):
+		c.following = true
+		c.flow.carries(state)
+		if returnDue = c.mustReturn(p, state, now); returnDue {
+			// If the client still wants it, the full fetch shows it again.
+			state.reading = false
+			c.suspect(t, onEvidence, now)
+		}
 	}
-	c.router.reconsider()
+	return returnDue
 }
 
 // rack keeps a broker's own replica selector from working against the proxy.

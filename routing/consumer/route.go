@@ -33,8 +33,8 @@ type Router struct {
 	split, keptAlive time.Time
 	// deadline ends the wait of the request that is being split.
 	deadline time.Time
-	// delivered is set if the last response had records, and dry if a follower's had none.
-	delivered, dry bool
+	// delivered is set if the last response had records.
+	delivered bool
 	// late is set if a dial kept the last request well past its wait.
 	late bool
 	// numbering counts the responses.
@@ -118,8 +118,6 @@ func (r *Router) reconsider() {
 
 func (r *Router) active(now time.Time) bool { return r != nil && now.Sub(r.split) < routingLasts }
 
-func (r *Router) starved() bool { return r != nil && r.dry }
-
 // Course is what to do with a request.
 type Course uint8
 
@@ -140,7 +138,7 @@ func (r *Router) Course(now time.Time) Course {
 	if r == nil {
 		return Forward
 	}
-	r.dry, r.late = false, false
+	r.late = false
 	switch incremental := r.c.request.Incremental; {
 	case incremental && r.mayRoute(now) && r.routesSession(now):
 		return BreakSession

@@ -204,11 +204,15 @@ func (r *Router) Take(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	route := &state.route
 	if f.Answer != v.Answer {
 		route.hold.begin(now)
-		t.undescribed, r.c.planned = true, time.Time{}
+		t.wanted, r.c.planned = atAnyCost, time.Time{}
 		r.reconsider()
 	} else {
 		route.shown, route.logStart = Watermarks{max(route.shown.High, f.High), max(route.shown.Stable, f.Stable)}, f.LogStart
 		r.c.rate.add(f.RecordBytes, s.SteerAbove, now)
+		r.c.budget.earn(f.RecordBytes)
+		if route.poll != nil {
+			route.poll.source.flow.deliver(state, f.RecordBytes, now)
+		}
 		r.delivered = r.delivered || f.RecordBytes > 0
 	}
 	v.Watermarks = route.shown
@@ -219,7 +223,7 @@ func (r *Router) Take(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 // is to be asked for again, after pause: at home if the follower has failed it or lacks what the leader has.
 func (r *Router) TakeEmpty(t *FetchedTopic, f Fetched, now time.Time) (again bool, pause time.Duration) {
 	shown, state := r.Take(t, f, now).Watermarks, r.c.track(t, f.Index)
-	if r.dry = true; state == nil {
+	if state == nil {
 		return false, 0
 	}
 	route, behind := &state.route, r.endOf(shown)-state.offset

@@ -22,6 +22,7 @@ type source struct {
 	broker topology.Broker
 	hold   backoff
 	why    routing.Reason
+	flow   flow
 	polls  []*Poll
 	// forming is the poll that this round of Split is filling.
 	forming *Poll

@@ -58,6 +58,7 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	s := &c.situation
 	v := Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: s.Crossing(routing.NoReplica)}
 	c.delivered = c.delivered || f.RecordBytes > 0
+	c.budget.earn(f.RecordBytes)
 	state := c.track(t, f.Index)
 	if state == nil {
 		return v
@@ -84,6 +85,7 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 		}
 	case c.follows(p):
 		c.following = true
+		c.flow.deliver(state, f.RecordBytes, now)
 		c.rate.follow(f.RecordBytes, s, now)
 		c.atFollower(&v, p, state, now)
 	case s.StandIn:

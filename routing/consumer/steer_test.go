@@ -15,9 +15,9 @@ const proven = library.FollowsHints
 // reader is one connection of a client in zone b, where broker 1 leads topic t.
 type reader struct {
 	*cluster
-	t                          *testing.T
-	traits                     library.Traits
-	batching, scram, committed bool
+	t                                  *testing.T
+	traits                             library.Traits
+	batching, scram, committed, probes bool
 	// offset is where it reads partition 0, and end is what brokers give as the watermarks.
 	offset, end int64
 	// withheld is what Reads said last.
@@ -69,6 +69,7 @@ func (r *reader) begin(incremental bool) {
 	}
 	r.Begin(Request{
 		Library: r.traits, TakesHints: true, Incremental: incremental, MaxWait: longPoll, MinBytes: minBytes, LoginIsUnique: r.scram, Committed: r.committed,
+		MayProbe: r.probes,
 	}, r.now)
 }
 
@@ -309,10 +310,6 @@ func TestLongPollIsCutOnAFollowerUnlessItFillsABatch(t *testing.T) {
 				t.Errorf("%+v: another wait after %s", tc, pause)
 			}
 		}
-		r.expect("local", success, tc.hasRecords, success)
-		if r.wait(quietWait); (len(r.request(true).Refresh) > 0) != (tc.broker == 2 && !tc.hasRecords) {
-			t.Errorf("%+v: refreshed at another rate", tc)
-		}
 	}
 }
 
@@ -348,39 +345,6 @@ func TestStandInReturnsEverything(t *testing.T) {
 	r.say(3, 2, 1, 2)
 	if v := r.expect("led by the absent broker", success, records, notLeader); v.Move != Reconnect {
 		t.Errorf("%+v", v)
-	}
-}
-
-func TestConnectionsShareRefreshesAndReleaseTopics(t *testing.T) {
-	c := newCluster()
-	a, b := c.connect(t, 1), c.connect(t, 1)
-	c.wait(refreshEvery)
-	if first, second := a.request(true), b.request(true); len(first.Refresh) != 1 || len(second.Refresh) != 0 {
-		t.Errorf("refreshes: %v and %v", first.Refresh, second.Refresh)
-	}
-	if a.Close(); !c.Watches("t", [16]byte{}) {
-		t.Error("a topic in use was forgotten")
-	}
-	if b.Close(); c.Watches("t", [16]byte{}) {
-		t.Error("a topic that nobody reads is kept")
-	}
-}
-
-func TestForgottenTopicIsNoLongerRefreshed(t *testing.T) {
-	for _, traits := range []library.Traits{proven, 0} {
-		r := newCluster().dial(t, traits, 1).start()
-		if r.wait(refreshEvery); len(r.request(true).Refresh) != 1 {
-			t.Fatal("a topic in the session is not refreshed")
-		}
-		r.begin(true)
-		r.Forgets(r.topic(), 0)
-		if r.wait(refreshEvery); len(r.request(true).Refresh) != 0 {
-			t.Error("a forgotten topic is refreshed")
-		}
-		r.wait(forgetTopicAfter)
-		if r.request(true); r.Watches("t", [16]byte{}) {
-			t.Error("a forgotten topic is kept")
-		}
 	}
 }
 

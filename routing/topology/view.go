@@ -37,6 +37,8 @@ type TopicInfo struct {
 	Name       string
 	ID         [16]byte
 	Partitions []Partition
+	// Heard is when a broker last described it.
+	Heard time.Time
 }
 
 // View holds the leaders that a cluster shows to one zone tag. It keeps only
@@ -135,7 +137,7 @@ func mergeTopic(old *TopicInfo, said TopicInfo, from int32, now time.Time) *Topi
 	for i, p := range said.Partitions {
 		merged[i] = mergePartition(merged[i], p, from, now)
 	}
-	said.Partitions = merged
+	said.Partitions, said.Heard = merged, now
 	return &said
 }
 

@@ -46,7 +46,7 @@ func (t Target) Start(ctx context.Context, s Setup) (*Process, error) {
 		return p, nil
 	}
 	var err error
-	if p.ports, err = freePorts(); err != nil {
+	if p.ports, err = freePorts(len(s.Brokers)); err != nil {
 		return nil, err
 	}
 	if p.Bootstrap = p.ports.broker(0); t.ownBootstrap {

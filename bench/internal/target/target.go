@@ -6,18 +6,21 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // Setup is what a proxy is started in front of.
 type Setup struct {
-	// Brokers are the three brokers' advertised addresses. Their node ids are consecutive.
+	// Brokers are the brokers' advertised addresses. Their node ids are consecutive.
 	Brokers []string
 	// Zone is the zone of clients on loopback.
 	Zone string
 	// Blocks counts the CIDR blocks that come before the one for loopback.
 	Blocks int
 	AutoMQ bool
+	// Flags are further ones for zoneproxy.
+	Flags []string
 	// TLS, if set, is used on both legs.
 	TLS *Certificate
 	// CPU is the core that the proxy is pinned to.
@@ -58,7 +61,7 @@ func Zoneproxy(name, binary string) Target {
 		if s.AutoMQ {
 			argv = append(argv, "--backend", "automq")
 		}
-		return append(argv, tlsFlags(s.TLS)...), os.WriteFile(rules, zoneRules(s), 0o600)
+		return slices.Concat(argv, s.Flags, tlsFlags(s.TLS)), os.WriteFile(rules, zoneRules(s), 0o600)
 	}
 	return Target{Name: name, Steers: true, ownBootstrap: true, command: command}
 }

@@ -12,6 +12,10 @@ public final class Consume {
         var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
         if (settings.containsKey("group.id")) {
             consumer.subscribe(List.of(topic));
+        } else if (topic.endsWith("*")) {
+            String prefix = topic.substring(0, topic.length() - 1);
+            consumer.assign(consumer.listTopics().values().stream().flatMap(List::stream)
+                .filter(p -> p.topic().startsWith(prefix)).map(p -> new TopicPartition(p.topic(), p.partition())).toList());
         } else {
             consumer.assign(consumer.partitionsFor(topic).stream().map(p -> new TopicPartition(topic, p.partition())).toList());
         }

@@ -3,6 +3,7 @@ package session
 import (
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
 // Count brings the counters up to date with this connection's bytes.
@@ -69,4 +70,13 @@ func (sh *Shared) terms(who *identity) stats.Terms {
 func (sh *Shared) showsLocalLeaders(who *identity) bool {
 	return who.ShowsLocalRack() && !who.client.does(consumes) || who.client.keyless.Hiding() ||
 		sh.picksLeaders(who) && sh.leaderless.AnyProven() || who.tags != nil && !who.tags.Redundant
+}
+
+// countQuestion is for one on the proxy's own connection.
+func (sh *Shared) countQuestion(asked topology.Broker, bytes int) {
+	sh.Counters.Count(stats.Refresh)
+	if sh.Backend.AnyBroker {
+		asked.Rack = sh.Settings.Load().Policy.BrokerZone(asked.Rack, asked.Host)
+	}
+	sh.Counters.AddOwn(stats.Zones{Proxy: sh.ownRack(), Broker: asked.Rack}, bytes)
 }

@@ -17,8 +17,8 @@ import (
 
 // offer is what the broker's answer said that it serves.
 type offer struct {
-	metadataVersion, fetchVersion atomic.Int32
-	lacksListOffsets              atomic.Bool
+	metadataVersion, fetchVersion         atomic.Int32
+	lacksListOffsets, describesPartitions atomic.Bool
 }
 
 // readGreeting takes the client's library, before a broker is chosen for it.
@@ -84,6 +84,8 @@ func (o *offer) learn(resp *kmsg.ApiVersionsResponse) {
 	if fetch, served := findOffer(resp.ApiKeys, kmsg.Fetch.Int16()); served {
 		o.fetchVersion.Store(int32(fetch.MaxVersion))
 	}
+	partitions, served := findOffer(resp.ApiKeys, kmsg.DescribeTopicPartitions.Int16())
+	o.describesPartitions.Store(served && partitions.MinVersion == 0)
 	offsets, served := findOffer(resp.ApiKeys, kmsg.ListOffsets.Int16())
 	o.lacksListOffsets.Store(resp.ErrorCode == 0 && (!served || listOffsetsVersion < offsets.MinVersion || offsets.MaxVersion < listOffsetsVersion))
 }

@@ -70,11 +70,11 @@ func (s *Session) inject(req kmsg.Request, response responder) {
 func (s *Session) injectAs(clientID string, req kmsg.Request, response responder, awaited bool) {
 	a, frame := apiFor(req.Key()), codec.Request(req, ownCorrelationID, clientID)
 	p := pending{
-		Note: note{who: s.who.Load(), response: response}, CorrelationID: ownCorrelationID, Key: req.Key(), Version: req.GetVersion(),
+		Note: note{who: s.who.Load(), response: response, own: true}, CorrelationID: ownCorrelationID, Key: req.Key(), Version: req.GetVersion(),
 		Step: a.is&step != 0, Awaited: awaited,
 	}
 	if s.conn.Inject(p, frame) {
-		s.ledger.Sent(a.kind, len(frame))
+		s.ledger.Asked(len(frame))
 	}
 }
 

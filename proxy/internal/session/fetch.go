@@ -128,6 +128,11 @@ func steerFetch(s *Session, r *request) (answered bool, err error) {
 // followPlan asks what has to be known first, and edits the held request.
 func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) error {
 	time.Sleep(plan.Pause)
+	if len(plan.Probes) > 0 {
+		if err := probe(s, plan); err != nil {
+			return err
+		}
+	}
 	if len(plan.Refresh) > 0 {
 		refresh(s, plan.Refresh)
 	}
@@ -174,6 +179,7 @@ func planFetch(s *Session, r *request) (fetch wire.FetchRequest, plan consumer.F
 	}
 	s.reads.walk(from, &fetch, consumer.Request{
 		Library: s.library(), Version: r.Version, TakesHints: r.Version >= wire.FetchHintsVersion, LoginIsUnique: s.login.unique,
+		MayProbe:    s.offer.describesPartitions.Load(),
 		Incremental: fetch.SessionEpoch > 0, Committed: fetch.Committed, MaxWait: fetch.MaxWait, MinBytes: fetch.MinBytes,
 	}, now)
 	if from.Err() != nil || fetch.FromReplica {

@@ -34,6 +34,8 @@ type request struct {
 type note struct {
 	who      *identity
 	response responder
+	// own is set if the request was the proxy's.
+	own bool
 	// sent is the uptime at which a request sampled for latency was read.
 	sent time.Duration
 }
@@ -121,6 +123,10 @@ func (h *handler) Response(p *pending, size int) error {
 		return codec.BadResponse(p.Key, p.Version, broken)
 	} else if err != nil || broken != nil {
 		return err
+	}
+	if p.Note.own {
+		s.ledger.Told(size)
+		return nil
 	}
 	kind := apiFor(p.Key).kind
 	s.ledger.Received(kind, size)

@@ -101,3 +101,12 @@ func survey(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) erro
 		func(int32) {})
 	return nil
 }
+
+// keepHomeAlive asks about no partition, which is the least that a broker can be asked under a login.
+func keepHomeAlive(s *Session) {
+	if s.offer.lacksListOffsets.Load() {
+		refresh(s, nil)
+		return
+	}
+	s.inject(&kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: -1}, absorbing(func(*identity, *kmsg.ListOffsetsResponse) {}))
+}

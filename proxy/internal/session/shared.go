@@ -80,13 +80,16 @@ func NewShared(ctx context.Context, cfg Config) *Shared {
 	sh.clients, _ = lru.New[clientKey, *client](max(cfg.MaxClients, 1)) // fails only for a size below 1
 	sh.cluster.Store(&clusterKind{})
 	sh.Discovery.Dialer = upstream.NewDialer(cfg.Upstream, cfg.Pool, sh.topology)
-	sh.Discovery.OnQuestion, sh.Discovery.OnVersions = func() { sh.Counters.Count(stats.Refresh) }, sh.recognise
+	sh.Discovery.Dialer.OwnRack = sh.ownRack
+	sh.Discovery.OnQuestion, sh.Discovery.OnVersions = sh.countQuestion, sh.recognise
 	sh.Sides = side.Group{
 		Dialer: sh.Discovery.Dialer, Limit: cfg.MaxSides, StallTimeout: cfg.StallTimeout, Now: cfg.Now,
 		OnOpen: func() { sh.Counters.Count(stats.SideConnection) },
 	}
 	return sh
 }
+
+func (sh *Shared) ownRack() string { return sh.Settings.Load().Policy.OwnRack() }
 
 func (sh *Shared) uptime() time.Duration { return sh.Now().Sub(sh.started) }
 

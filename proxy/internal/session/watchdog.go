@@ -56,8 +56,11 @@ func (w *watchdog) check(sh *Shared, who *identity, r *reads, status relay.Statu
 		sh.doubt(serving, quietAfter)
 	case blocked > blockedAfter && sh.topology.Suspected(serving.ID, now):
 		sh.doubt(serving, blockedAfter)
-	case max(quiet, blocked) > quietAfter:
+	case blocked > quietAfter, following && unanswered > r.longPoll+relay.TickEvery && quiet > quietAfter:
 		sh.doubt(serving, quietAfter)
+	case quiet > quietAfter:
+		// The longer that it has answered with nothing, the likelier it is that nobody writes.
+		sh.doubt(serving, min(max(quiet/4, quietAfter), metadataMaxAge))
 	}
 	return nil
 }

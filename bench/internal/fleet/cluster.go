@@ -1,0 +1,83 @@
+// Package fleet counts what many mock brokers do for a real client, with a proxy and with none.
+package fleet
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/zoneproxy/zoneproxy/internal/upstream"
+	"github.com/zoneproxy/zoneproxy/internal/zonecluster"
+)
+
+// Zone is where the clients are.
+const Zone = zonecluster.ZoneA
+
+// Shape is a cluster, and the topics that its clients use.
+type Shape struct {
+	Brokers, Topics, Partitions int
+	NoRacks                     bool
+}
+
+func (s Shape) String() string {
+	text := fmt.Sprintf("%d brokers, %d topics of %d partitions", s.Brokers, s.Topics, s.Partitions)
+	if s.NoRacks {
+		text += ", no racks"
+	}
+	return text
+}
+
+// Cluster has brokers in three zones, and three replicas of each partition.
+type Cluster struct {
+	*zonecluster.Cluster
+	Shape
+	topics []string
+}
+
+// Start must be followed by Close.
+func Start(shape Shape) (*Cluster, error) {
+	racks := make([]string, shape.Brokers)
+	for i := range racks {
+		if !shape.NoRacks {
+			racks[i] = []string{zonecluster.ZoneA, zonecluster.ZoneB, zonecluster.ZoneC}[i%3]
+		}
+	}
+	brokers, err := zonecluster.Start(zonecluster.Config{Racks: racks})
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Cluster: brokers, Shape: shape}
+	for i := range shape.Topics {
+		c.topics = append(c.topics, fmt.Sprintf("fleet-%04d", i))
+		if err := c.CreateTopicAt(c.topics[i], int32(shape.Partitions), 3, int32(i)); err != nil {
+			c.Close()
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// Load is what the brokers did for one client since ResetTraffic.
+type Load struct {
+	Requests, Bytes float64
+	// Fetched counts the bytes of Fetch responses, and Local those of them from Zone.
+	Fetched, Local float64
+}
+
+// LoadOf counts one client.id. With proxied, it adds what any proxy asked on its own connections.
+func (c *Cluster) LoadOf(clientID string, proxied bool) (load Load) {
+	for flow, moved := range c.Traffic() {
+		if flow.ClientID != clientID && (!proxied || flow.ClientID != upstream.OwnClientID) {
+			continue
+		}
+		load.Requests += float64(moved.Requests)
+		load.Bytes += float64(moved.ToBroker + moved.ToClient)
+		if flow.Key == kmsg.Fetch {
+			load.Fetched += float64(moved.ToClient)
+		}
+		if flow.Key == kmsg.Fetch && flow.Rack == Zone {
+			load.Local += float64(moved.ToClient)
+		}
+	}
+	return load
+}

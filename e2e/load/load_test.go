@@ -1,0 +1,118 @@
+// Package load tests that brokers do no more for a client behind the proxy than for the same client with none.
+package load
+
+import (
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/zoneproxy/zoneproxy/e2e/harness"
+)
+
+const (
+	zone = harness.ZoneA
+	// window takes in two of the longest fetch waits.
+	settling, window = 15 * time.Second, 50 * time.Second
+	// ownID is the client.id of the proxy's own connections.
+	ownID = "zoneproxy"
+)
+
+// A twin is one client through a proxy of its own, and the same with none.
+type twin struct {
+	name string
+	// steered is set if it reads enough to be moved, which changes how its requests fall.
+	steered         bool
+	proxied, direct *harness.Meter
+}
+
+type site struct {
+	*harness.Cluster
+	twins []twin
+}
+
+func TestOneWideTopic(t *testing.T) { testShape(t, shape{topics: 1, partitions: 1000}) }
+
+func TestManyTopics(t *testing.T) { testShape(t, shape{topics: 2000, partitions: 1}) }
+
+func testShape(t *testing.T, layout shape) {
+	s := &site{Cluster: harness.StartCluster(t, harness.ClusterOptions{Properties: smallLogs()})}
+	topics := layout.create(t, s.Cluster)
+	t.Run("idle", func(t *testing.T) {
+		s.consume(t, "Java", false, topics, nil)
+		s.consume(t, "Java with a long wait", false, topics, harness.Properties{"fetch.max.wait.ms": "25000"})
+		s.consume(t, "Java, routed", false, topics, nil, "--override", "via=route")
+		s.consume(t, "Java, observed", false, topics, nil, "--mode", "observe")
+		s.compare(t)
+	})
+	t.Run("busy", func(t *testing.T) {
+		s.consume(t, "Java", true, topics, nil)
+		s.consume(t, "Java, routed", true, topics, nil, "--override", "via=route")
+		s.consume(t, "Java, observed", false, topics, nil, "--mode", "observe")
+		s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return layout.write(t, bootstrap, topics) })
+		s.compare(t)
+	})
+}
+
+func TestClusterWithNoRacks(t *testing.T) {
+	properties := smallLogs()
+	properties["broker.rack"] = ""
+	s, layout := &site{Cluster: harness.StartCluster(t, harness.ClusterOptions{Properties: properties})}, shape{topics: 1, partitions: 1000}
+	topics := layout.create(t, s.Cluster)
+	s.consume(t, "Java", false, topics, nil)
+	s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return layout.write(t, bootstrap, topics) })
+	s.compare(t)
+}
+
+func smallLogs() harness.Properties {
+	return harness.Properties{"log.index.size.max.bytes": "4096", "log.cleaner.threads": "1"}
+}
+
+// pair runs start twice. It gives the client's id.
+func (s *site) pair(name string, steered bool, proxy *harness.Proxy, start func(bootstrap string) string) {
+	s.twins = append(s.twins, twin{name, steered, s.Meter(start(proxy.Bootstrap())), s.Meter(start(s.Bootstrap()))})
+}
+
+func (s *site) consume(t *testing.T, name string, steered bool, prefix string, properties harness.Properties, flags ...string) {
+	s.pair(name, steered, s.StartProxy(t, append(flags, "--zone", string(zone))...), func(bootstrap string) string {
+		client := harness.NewClient(bootstrap, zone, prefix+"*")
+		client.Properties = properties
+		harness.Consume(t, harness.Java{}, client)
+		meter := s.Meter(client.ID)
+		harness.Eventually(t, harness.Patience, name+" fetches", func() error { return hasAny(meter.Requests(kmsg.Fetch)) })
+		return client.ID
+	})
+}
+
+// compare charges each twin with what all of the proxies asked on their own connections.
+func (s *site) compare(t *testing.T) {
+	own := s.Meter(ownID)
+	time.Sleep(settling)
+	for _, c := range s.twins {
+		c.proxied.Reset()
+		c.direct.Reset()
+	}
+	own.Reset()
+	time.Sleep(window)
+	ownRequests, ownBytes := own.Load()
+	for _, c := range s.twins {
+		requests, bytes := c.proxied.Load()
+		directRequests, directBytes := c.direct.Load()
+		t.Run(c.name, func(t *testing.T) {
+			byRequests, byBytes := float64(requests+ownRequests)/float64(directRequests), float64(bytes+ownBytes)/float64(directBytes)
+			questions := c.proxied.Traffic(kmsg.Metadata, kmsg.DescribeTopicPartitions, kmsg.ListOffsets)
+			t.Logf("%.3f times the direct %d requests, and %.4f times the direct %d bytes; questions took %v", byRequests, directRequests, byBytes, directBytes, questions)
+			switch {
+			case directRequests == 0:
+				t.Error("the direct client sent nothing")
+			case c.steered:
+				if c.proxied.Reads().RequireLocal(t, zone); byBytes > 1.01 {
+					t.Error("want at most 1.01 times the bytes")
+				}
+			case byRequests > 1.05 || byBytes > 1.05:
+				t.Error("want at most 1.05 times of each")
+			}
+		})
+	}
+	s.twins = nil
+}

@@ -1,0 +1,48 @@
+package consumer
+
+import "github.com/zoneproxy/zoneproxy/routing/topology"
+
+const (
+	// readPerAsked is the bytes of records that earn one byte of questions.
+	readPerAsked = 250
+	// The budget holds at most savedRefreshes, and evidence may overdraw it by owedRefreshes or leastOverdraft.
+	savedRefreshes, owedRefreshes = 2, 16
+	leastOverdraft                = 64 << 10
+
+	// These are about what a question and its answer take, with three replicas.
+	questionBytes, brokerBytes, topicBytes, partitionBytes, probeBytes = 100, 80, 100, 42, 250
+)
+
+// budget keeps one connection's questions to a small share of the records that it reads.
+type budget struct {
+	// credit is in bytes of records, and may be negative.
+	credit int64
+}
+
+func (b *budget) earn(recordBytes int) { b.credit += int64(recordBytes) }
+
+func (b *budget) spend(cost int) { b.credit -= int64(cost) * readPerAsked }
+
+// affords reports whether what was earned covers a refresh.
+func (b *budget) affords(refreshCost int) bool { return b.credit >= int64(refreshCost)*readPerAsked }
+
+// limit keeps questions from going on long after the records.
+func (b *budget) limit(refreshCost int) {
+	b.credit = min(b.credit, savedRefreshes*int64(refreshCost)*readPerAsked)
+}
+
+func (b *budget) mayOverdraw(refreshCost int) bool {
+	return b.credit > -int64(max(owedRefreshes*refreshCost, leastOverdraft))*readPerAsked
+}
+
+// listingCost is what any Metadata exchange takes, since each lists the brokers.
+func listingCost(brokers *topology.Brokers) int {
+	return questionBytes + brokerBytes*len(brokers.All())
+}
+
+func (t *FetchedTopic) cost() int {
+	if info := t.shared.Info(); info != nil {
+		return topicBytes + partitionBytes*len(info.Partitions)
+	}
+	return topicBytes
+}

@@ -1,0 +1,110 @@
+package consumer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/routing/topology"
+)
+
+// Metadata cannot be asked for less than whole topics and all brokers, and a fleet has thousands of connections.
+// So it is asked for on evidence: a first read, an error, a move, or a silent follower. Otherwise only records pay for it.
+const (
+	// refreshEvery is the most often that a broker is asked with no evidence, and how long a description counts as fresh.
+	refreshEvery = 3 * time.Second
+	// routedRefreshEvery lets a routed partition leave a follower within three seconds of the cluster knowing.
+	routedRefreshEvery = 2 * time.Second
+	// doubtLasts bounds the quick refreshes after an error, if no success ends them.
+	doubtLasts = 10 * time.Second
+	// longestUnrefreshed is for a partition that stays on a follower with no records. A client's own Metadata comes sooner.
+	longestUnrefreshed = 15 * time.Minute
+)
+
+// want is why a topic is to be asked about, from the weakest reason.
+type want uint8
+
+const (
+	// inPassing: only if the budget covers it.
+	inPassing want = iota
+	// onEvidence: the budget may be overdrawn.
+	onEvidence
+	// atAnyCost: a read cannot be judged without it.
+	atAnyCost
+)
+
+func (t *FetchedTopic) olderThan(age time.Duration, now time.Time) bool {
+	info := t.shared.Info()
+	return info == nil || now.Sub(info.Heard) > age
+}
+
+// suspect has the topic asked about ahead of this request, unless its description is fresh.
+func (c *Consumer) suspect(t *FetchedTopic, why want, now time.Time) {
+	if why > t.wanted && t.olderThan(refreshEvery, now) {
+		t.wanted, c.planned = why, time.Time{}
+	}
+}
+
+func (t *FetchedTopic) inDoubt(now time.Time) bool {
+	return t.asked.Before(t.doubted) || now.Sub(t.doubted) < doubtLasts && now.Sub(t.asked) >= planEvery
+}
+
+// needsLayout reports whether leaders and replicas make any difference: to a return, or to the reason for bytes.
+func (c *Consumer) needsLayout() bool {
+	return c.managed || c.situation.Crossing(routing.Moving) == routing.Moving
+}
+
+// mayGainByNews reports whether a change in the cluster could move the client, though nothing shows it.
+func (c *Consumer) mayGainByNews() bool {
+	s := &c.situation
+	hasWay := c.mayHint() || !c.request.LoginIsUnique
+	return c.following || s.Mode == routing.Steer && hasWay && s.Broker.Rack != s.Zone && slices.Contains(s.Brokers.Racks(), s.Zone)
+}
+
+// planRefresh follows a review, which has listed the topics that are being read.
+func (c *Consumer) planRefresh(plan *FetchPlan, now time.Time) {
+	s, cost := &c.situation, listingCost(c.situation.Brokers)
+	for _, t := range c.reading {
+		cost += t.cost()
+	}
+	c.budget.limit(cost)
+	overdraws := c.budget.mayOverdraw(cost)
+	silent := c.planProbes(plan, overdraws, now)
+	every, paidFor := refreshEvery, c.mayGainByNews() && c.budget.affords(cost)
+	if silent {
+		every = quietWait
+	} else if c.router.active(now) {
+		every = routedRefreshEvery
+	}
+	for _, t := range c.reading {
+		lapsed := t.undescribed && c.needsLayout() || t.away && t.olderThan(longestUnrefreshed, now)
+		urgent := t.wanted == atAnyCost || t.wanted == onEvidence && overdraws || t.inDoubt(now)
+		if t.wanted = inPassing; urgent || (silent || paidFor || lapsed) && s.View.ClaimRefresh(t.shared, s.Broker.ID, every, now) {
+			c.ask(plan, t, now)
+		}
+	}
+}
+
+func (c *Consumer) ask(plan *FetchPlan, t *FetchedTopic, now time.Time) {
+	if len(plan.Refresh) == 0 {
+		c.budget.spend(listingCost(c.situation.Brokers))
+	}
+	c.budget.spend(t.cost())
+	t.asked, plan.Refresh = now, append(plan.Refresh, t.key)
+}
+
+// RefreshAll adds every topic that is being read to the plan, after a probe has shown a change.
+func (c *Consumer) RefreshAll(plan *FetchPlan, now time.Time) {
+	plan.Refresh = []topology.TopicKey{}
+	for _, t := range c.reading {
+		c.ask(plan, t, now)
+	}
+}
+
+// Refreshed notes that the broker has answered the last Plan's Refresh.
+func (c *Consumer) Refreshed() {
+	for _, t := range c.reading {
+		t.answered = t.asked
+	}
+	c.router.reconsider()
+}
