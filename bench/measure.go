@@ -77,7 +77,7 @@ func (b *runner) run(ctx context.Context, rows []row, targets []target.Target, t
 // sample starts a new proxy process and new mock brokers.
 func (b *runner) sample(ctx context.Context, r row, t target.Target) (s sample, err error) {
 	shape := mock.Config{Topics: max(r.topics, 1), Partitions: max(partitionsPerTopic, r.Partitions*r.followers), AutoMQ: r.autoMQ, Followers: r.followers}
-	setup := target.Setup{Zone: mock.Rack(load.LocalBroker), Blocks: r.blocks, AutoMQ: r.autoMQ, CPU: b.proxyCPU, Dir: b.dir}
+	setup := target.Setup{Zone: mock.Rack(load.LocalBroker), Blocks: r.blocks, Overrides: r.overrides, AutoMQ: r.autoMQ, CPU: b.proxyCPU, Dir: b.dir}
 	shape.Batch = frame.Batch(max(r.batchBytes, 100))
 	if r.tls {
 		shape.TLS, setup.TLS = b.cert.Config, b.cert

@@ -16,17 +16,18 @@ const (
 
 // The groups of rows.
 const (
-	groupPlain    = "plain"
-	groupTLS      = "tls"
-	groupLatency  = "latency"
-	groupUntuned  = "untuned"
-	groupAutoMQ   = "automq"
-	groupRouted   = "routed"
-	groupRouted2  = "routed2"
-	groupChurn    = "churn"
-	groupRules    = "rules"
-	groupMetadata = "metadata"
-	groupIdle     = "idle"
+	groupPlain     = "plain"
+	groupTLS       = "tls"
+	groupLatency   = "latency"
+	groupUntuned   = "untuned"
+	groupAutoMQ    = "automq"
+	groupRouted    = "routed"
+	groupRouted2   = "routed2"
+	groupChurn     = "churn"
+	groupRules     = "rules"
+	groupOverrides = "overrides"
+	groupMetadata  = "metadata"
+	groupIdle      = "idle"
 )
 
 // row is one workload, and what it is run against.
@@ -34,10 +35,10 @@ type row struct {
 	name, group string
 	load.Workload
 	// batchBytes is the size of each partition's record batch.
-	batchBytes  int
-	topics      int
-	blocks      int
-	tls, autoMQ bool
+	batchBytes        int
+	topics            int
+	blocks, overrides int
+	tls, autoMQ       bool
 	// followers counts the sources of a routed row, and hinted names the row that moves the same records by hints.
 	followers int32
 	hinted    string
@@ -46,7 +47,7 @@ type row struct {
 const partitionsPerTopic = 100
 
 // zoneproxyOnly is set for features that the other targets lack.
-func (r row) zoneproxyOnly() bool { return r.autoMQ || r.blocks > 0 }
+func (r row) zoneproxyOnly() bool { return r.autoMQ || r.blocks > 0 || r.overrides > 0 }
 
 // recordBytes counts the records that one request moves.
 func (r row) recordBytes() int {
@@ -94,6 +95,12 @@ func churn(name, group string, blocks int, tls bool) row {
 	}
 }
 
+func overridden(overrides int) row {
+	r := churn(fmt.Sprint("overrides-", overrides), groupOverrides, 0, false)
+	r.overrides = overrides
+	return r
+}
+
 func metadata(partitions int) row {
 	return row{
 		name: fmt.Sprint("metadata-", partitions), group: groupMetadata, topics: partitions / partitionsPerTopic,
@@ -137,6 +144,7 @@ func allRows() []row {
 		plain[1].in(groupAutoMQ), plain[3].in(groupAutoMQ), plain[4].in(groupAutoMQ),
 		churn("churn", groupChurn, 0, false), churn("churn-tls", groupChurn, 0, true),
 		churn("rules-1000", groupRules, 1_000, false), churn("rules-10000", groupRules, 10_000, false),
+		overridden(20_000),
 		metadata(10_000), metadata(100_000),
 		idle(500), idle(5_000),
 	)

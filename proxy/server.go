@@ -143,7 +143,7 @@ func (s *Server) apply(next Settings) {
 		byRack[next.Policy.Rack(zone)] = host
 	}
 	s.settings = next
-	s.shared.Settings.Store(&session.Settings{Policy: next.Policy, Names: endpoint.NewNames(next.Advertise, byRack, previous)})
+	s.shared.Settings.Store(&session.Settings{Policy: next.Policy.Indexed(), Names: endpoint.NewNames(next.Advertise, byRack, previous)})
 }
 
 // Drain stops accepting, closes each connection between requests, and stops the

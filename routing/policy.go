@@ -5,9 +5,7 @@ package routing
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
 )
@@ -71,6 +69,8 @@ type Policy struct {
 	Mode Mode
 	// SteerAbove is the rate in bytes a second up to which a consumer's connection is left at its leader. Zero steers all.
 	SteerAbove int
+
+	index *overrideIndex
 }
 
 // Override pins a zone, or sets the mode, the way of reads or a local rack, for the
@@ -87,8 +87,6 @@ type Override struct {
 	LocalRack string
 }
 
-func (o Override) matches(c Client) bool { return o.Topic.Empty() && o.covers(c) }
-
 func (o Override) covers(c Client) bool {
 	return (o.ClientID.Empty() || o.ClientID.Match(c.ID)) &&
 		(!o.Source.IsValid() || o.Source.Contains(c.Addr))
@@ -98,8 +96,8 @@ func (o Override) covers(c Client) bool {
 func (p *Policy) KeptOnLeaders(c Client) func(topic string) bool {
 	c.Addr = c.Addr.Unmap().WithZone("")
 	var kept []Patterns
-	for _, o := range p.Overrides {
-		if !o.Topic.Empty() && o.Mode == Observe && o.covers(c) {
+	for _, o := range p.covering(c) {
+		if !o.Topic.Empty() && o.Mode == Observe {
 			kept = append(kept, o.Topic)
 		}
 	}
@@ -121,31 +119,3 @@ func (p *Policy) Rack(zone string) string {
 
 // OwnRack gives the name that brokers use for the proxy's own zone, or "".
 func (p *Policy) OwnRack() string { return p.Rack(p.OwnZone) }
-
-// Patterns is a set of globs, in which * is any text and ? any character.
-// The zero value matches nothing.
-type Patterns struct {
-	globs []string
-	re    *regexp.Regexp
-}
-
-// NewPatterns compiles globs. Every string is a valid glob.
-func NewPatterns(globs ...string) Patterns {
-	if len(globs) == 0 {
-		return Patterns{}
-	}
-	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
-	quoted := make([]string, len(globs))
-	for i, glob := range globs {
-		quoted[i] = wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(glob, "?")))
-	}
-	return Patterns{globs, regexp.MustCompile(`(?s)^(?:` + strings.Join(quoted, "|") + `)$`)}
-}
-
-// Empty reports whether the set has no globs.
-func (p Patterns) Empty() bool { return p.re == nil }
-
-// Match reports whether any glob matches all of s.
-func (p Patterns) Match(s string) bool { return p.re != nil && p.re.MatchString(s) }
-
-func (p Patterns) String() string { return strings.Join(p.globs, ",") }

@@ -55,14 +55,18 @@ type Resolution struct {
 // dialects are client.id forms to read besides the built-in ones.
 func (p *Policy) Resolve(c Client, racks []string, dialects ...Dialect) Resolution {
 	c.Addr = c.Addr.Unmap().WithZone("")
-	zone, source := p.zoneOf(c, racks, dialects)
-	r := Resolution{Zone: p.Rack(zone), Source: source, Mode: p.modeOf(c)}
-	for _, o := range p.Overrides {
-		if (o.Via != 0 || o.LocalRack != "") && o.matches(c) {
-			r.Via, r.LocalRack = cmp.Or(r.Via, o.Via), cmp.Or(r.LocalRack, o.LocalRack)
+	// The first that matches gives each field, but the mode that does least wins.
+	var set Override
+	for _, o := range p.covering(c) {
+		if o.Topic.Empty() {
+			set.Zone, set.Via, set.LocalRack, set.Mode = cmp.Or(set.Zone, o.Zone), cmp.Or(set.Via, o.Via), cmp.Or(set.LocalRack, o.LocalRack), max(set.Mode, o.Mode)
 		}
 	}
-	return r
+	zone, source := set.Zone, SourceOverride
+	if zone == "" {
+		zone, source = p.zoneOf(c, racks, dialects)
+	}
+	return Resolution{Zone: p.Rack(zone), Source: source, Mode: p.modeOf(c, set.Mode), Via: set.Via, LocalRack: set.LocalRack}
 }
 
 // ShowsLocalRack reports whether ShownRack changes any rack.
@@ -84,11 +88,6 @@ func (r Resolution) ShownRack(rack string) string {
 }
 
 func (p *Policy) zoneOf(c Client, racks []string, dialects []Dialect) (string, Source) {
-	for _, o := range p.Overrides {
-		if o.Zone != "" && o.matches(c) {
-			return o.Zone, SourceOverride
-		}
-	}
 	if zone := p.taggedZone(c.ID, racks, dialects); zone != "" {
 		return zone, SourceClientID
 	}
@@ -117,20 +116,12 @@ func (p *Policy) BrokerZone(rack, host string) string {
 	return p.Rack(block.Zone)
 }
 
-func (p *Policy) modeOf(c Client) Mode {
+func (p *Policy) modeOf(c Client, overridden Mode) Mode {
 	// The way out must hold for canaries too.
 	if p.Mode == Bypass {
 		return Bypass
 	}
-	var mode Mode
-	for _, o := range p.Overrides {
-		if o.Mode > mode && o.matches(c) {
-			mode = o.Mode
-		}
-	}
-	if mode == 0 {
-		mode = max(p.Mode, Steer)
-	}
+	mode := cmp.Or(overridden, p.Mode, Steer)
 	if c.Rack == NoopRack {
 		return max(mode, Observe)
 	}

@@ -75,7 +75,7 @@ func NewDialer(cfg Config, pool *wire.Pool, known *topology.Topology) *Dialer {
 	return &Dialer{
 		cfg: cfg, pool: pool, topology: known, failed: map[string]time.Time{}, OwnRack: func() string { return "" },
 		// A fleet has one list of seeds, and must not all begin at one broker.
-		turn:          rand.IntN(math.MaxInt16), //nolint:gosec // it keeps no secret
+		turn:          rand.IntN(math.MaxInt16),
 		heldResponses: wire.Budget{Each: maxDecodedResponse, All: 2 * maxDecodedResponse},
 	}
 }

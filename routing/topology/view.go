@@ -106,6 +106,13 @@ func (v *View) entries(name string, id [16]byte) [2]*Topic {
 	return [2]*Topic{v.topics[TopicKey{Name: name}], v.topics[TopicKey{ID: id}]}
 }
 
+// WatchesAny reports whether any topic is being read.
+func (v *View) WatchesAny() bool {
+	v.topology.mu.RLock()
+	defer v.topology.mu.RUnlock()
+	return len(v.topics) > 0
+}
+
 // Watches reports whether LearnTopic would keep anything of this topic.
 func (v *View) Watches(name string, id [16]byte) bool {
 	v.topology.mu.RLock()

@@ -21,7 +21,7 @@ func TestRouteNeverGoesRoundTheProxy(t *testing.T) {
 		{Zoneproxy("", ""), broker, ""},
 		{KafkaProxy("", ""), "192.0.2.1:22003", ""},
 	} {
-		p := &Process{target: test.target, brokers: []string{broker}, ports: 22000}
+		p := &Process{target: test.target, brokers: []string{broker}, ports: ports{22000, 3}}
 		if got, err := p.Route(test.advertised); got != test.want || (err != nil) != (test.want == "") {
 			t.Errorf("%s: got %q, %v; want %q", test.advertised, got, err, test.want)
 		}

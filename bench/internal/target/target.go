@@ -18,7 +18,9 @@ type Setup struct {
 	Zone string
 	// Blocks counts the CIDR blocks that come before the one for loopback.
 	Blocks int
-	AutoMQ bool
+	// Overrides counts those for other clients than the benchmark's.
+	Overrides int
+	AutoMQ    bool
 	// Flags are further ones for zoneproxy.
 	Flags []string
 	// TLS, if set, is used on both legs.
@@ -61,6 +63,13 @@ func Zoneproxy(name, binary string) Target {
 		if s.AutoMQ {
 			argv = append(argv, "--backend", "automq")
 		}
+		if s.Overrides > 0 {
+			config := filepath.Join(s.Dir, "overrides.yaml")
+			if err := os.WriteFile(config, overrides(s.Overrides), 0o600); err != nil {
+				return nil, err
+			}
+			argv = append(argv, "--config", config)
+		}
 		return slices.Concat(argv, s.Flags, tlsFlags(s.TLS)), os.WriteFile(rules, zoneRules(s), 0o600)
 	}
 	return Target{Name: name, Steers: true, ownBootstrap: true, command: command}
@@ -73,6 +82,15 @@ func zoneRules(s Setup) []byte {
 		rules = fmt.Appendf(rules, "elsewhere-%d@240.%d.%d.0/24\n", i%3, i/256, i%256)
 	}
 	return fmt.Appendf(rules, "%s@127.0.0.0/8\n", s.Zone)
+}
+
+func overrides(count int) []byte {
+	config := []byte("override:\n")
+	for i := range count {
+		condition := []string{"client-id=service-%d", "client-id=team-%d-*", "client-id=*-job-%d", "source=2001:db8:%x::/48"}[i%4]
+		config = fmt.Appendf(config, "  - %s,mode=observe\n", fmt.Sprintf(condition, i))
+	}
+	return config
 }
 
 // tlsFlags have the same names in zoneproxy and kafka-proxy.

@@ -14,6 +14,9 @@ import (
 // Metadata lists the brokers first, and then topics, which may be nearly all of it. v0 has no racks, and
 // there an empty list of topics means all. Every response teaches the proxy, and has its addresses rewritten.
 
+// maxWalkedMetadata is some 25,000 partitions. A longer list is spliced, and its topics are left to a refresh.
+const maxWalkedMetadata = 1 << 20
+
 // A topicEdit changes the leaders or replicas that a client is shown. With none, topics stream by undecoded.
 type topicEdit func(who *identity, resp *kmsg.MetadataResponse)
 
@@ -85,8 +88,12 @@ func streamMetadata(s *Session, p *pending) error {
 		return codec.TooLong(resp)
 	}
 	walk.SetHead(head)
+	if !learned.believed || from.Left() > maxWalkedMetadata || !view.WatchesAny() {
+		from.PassRest()
+		return nil
+	}
 	// The last bytes stay queued meanwhile, so the client cannot act on what the proxy has yet to learn.
-	watched := walk.PassTopics(func(t wire.Topic) bool { return learned.believed && view.Watches(string(t.Name), t.ID) })
+	watched := walk.PassTopics(func(t wire.Topic) bool { return view.Watches(string(t.Name), t.ID) })
 	if watched == nil {
 		return nil
 	}
