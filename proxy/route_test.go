@@ -144,7 +144,7 @@ func TestEmptyResponseComesAtTheEndOfTheClientsOwnPoll(t *testing.T) {
 	equal(t, "wait", l.fetchesAt(near)[1].req.(*kmsg.FetchRequest).MaxWaitMillis, 1000)
 }
 
-func TestLaggingFollowerShowsNoFalseEndAndHoldsNoRecordBack(t *testing.T) {
+func TestLaggingFollowerShowsNoFalseEndAndHoldsARecordBackForOneWaitAtMost(t *testing.T) {
 	t.Parallel()
 	l, f := routedSetup(t, 2)
 	l.change(func() { l.lag = 1 })
@@ -153,15 +153,15 @@ func TestLaggingFollowerShowsNoFalseEndAndHoldsNoRecordBack(t *testing.T) {
 	equal(t, "end", r.last[0].HighWatermark, 2)
 	sent := r.begin()
 	l.awaitPolls(1)
+	f.skip(1100 * time.Millisecond)
 	l.expire()
-	equalLists(t, "what it lacks", r.sound(sent), batch(leader, 0, 1))
-	equal(t, "wait", l.fetchesAt(near)[1].req.(*kmsg.FetchRequest).MaxWaitMillis, 20)
+	equalLists(t, "what it lacks after the whole wait", r.sound(sent), batch(leader, 0, 1))
 }
 
-func TestFollowerThatLacksABacklogIsAskedAgainForAWhile(t *testing.T) {
+func TestFollowerThatLacksARecordIsAskedAgainForAWhile(t *testing.T) {
 	t.Parallel()
 	for name, from := range map[string]int32{"it catches up": near, "it does not": leader} {
-		l, f := routedSetup(t, 100)
+		l, f := routedSetup(t, 1)
 		l.spoil(near, func(_ *call, resp *kmsg.FetchResponse) bool {
 			p := &resp.Topics[0].Partitions[0]
 			p.HighWatermark, p.LastStableOffset, p.RecordBatches = 0, 0, nil

@@ -10,9 +10,9 @@ import (
 const (
 	// MaxPolls bounds Poll.Slot.
 	MaxPolls = (MaxFollowers + 1) * PollsPerBroker
-	// catchUpWait is how long a follower has to come up with a few records that the leader is known to have.
+	// catchUpWait spaces the polls of a follower that lacks records which the leader is known to have.
 	catchUpWait = 20 * time.Millisecond
-	// followerLag is how late a follower may learn of a watermark, and is also most clients' wait. For a backlog it gets lagGrace more.
+	// followerLag is how late a follower may learn of a watermark, and is also most clients' wait. It is given lagGrace more.
 	followerLag, lagGrace = 500 * time.Millisecond, 100 * time.Millisecond
 )
 
@@ -31,8 +31,6 @@ type Poll struct {
 	source  *source
 	members []*fetchedPartition
 	state   pollState
-	// behind is the most that the leader is known to have of any member, past its offset.
-	behind int64
 	// serial is the request that opened it, and matched counts its members in the latest one.
 	serial  uint32
 	matched int
@@ -95,15 +93,12 @@ func (r *Router) Split(now time.Time) (opened []*Poll, alone, routed bool) {
 			continue
 		}
 		if p := r.forming(r.sourceOf(state, now), max(r.deadline.Sub(now), 0)); p != nil {
-			p.behind = max(p.behind, r.endOf(state.route.shown)-state.offset)
 			p.Reads, p.members = append(p.Reads, int32(number)), append(p.members, state)
 			state.route.poll, state.route.polled = p, state.offset
 		}
 	}
 	for _, p := range r.opened {
-		if p.source.forming = nil; !p.Home && !r.c.request.batching() && 0 < p.behind && p.behind <= fewRecords {
-			p.MaxWait = min(p.MaxWait, catchUpWait)
-		}
+		p.source.forming = nil
 	}
 	return r.opened, len(r.opened) == 1 && len(r.opened[0].members) == len(r.reads), true
 }
@@ -150,7 +145,7 @@ func (r *Router) forming(from *source, wait time.Duration) *Poll {
 		}
 		return nil
 	}
-	p.Broker, p.MaxWait, p.Reads, p.state, p.serial, p.behind = from.broker, wait, p.Reads[:0], wanted, r.serial, 0
+	p.Broker, p.MaxWait, p.Reads, p.state, p.serial = from.broker, wait, p.Reads[:0], wanted, r.serial
 	from.forming, r.opened = p, append(r.opened, p)
 	return p
 }
@@ -222,14 +217,14 @@ func (r *Router) TakeEmpty(t *FetchedTopic, f Fetched, now time.Time) (again boo
 	if r.dry = true; state == nil {
 		return false, 0
 	}
-	route, behind := &state.route, r.endOf(shown)-state.offset
-	if route.hold.lasts(now) || behind <= 0 || r.endOf(f.Watermarks) > state.offset {
+	route, lacks := &state.route, r.endOf(f.Watermarks) <= state.offset && state.offset < r.endOf(shown)
+	if route.hold.lasts(now) || !lacks {
 		return route.hold.lasts(now), 0
 	}
 	if route.lackedAt != state.offset || route.lacked.IsZero() {
 		route.lacked, route.lackedAt = now, state.offset
 	}
-	if behind > fewRecords && now.Sub(route.lacked) < followerLag+lagGrace && r.hasTimeForAPause(now) {
+	if now.Sub(route.lacked) < followerLag+lagGrace && r.hasTimeForAPause(now) {
 		// A follower does not hold a fetch that is past its own watermark.
 		return true, catchUpWait
 	}
