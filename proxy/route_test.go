@@ -156,6 +156,7 @@ func TestLaggingFollowerShowsNoFalseEndAndHoldsARecordBackForOneWaitAtMost(t *te
 	f.skip(1100 * time.Millisecond)
 	l.expire()
 	equalLists(t, "what it lacks after the whole wait", r.sound(sent), batch(leader, 0, 1))
+	equal(t, "wait", l.fetchesAt(near)[1].req.(*kmsg.FetchRequest).MaxWaitMillis, 1000)
 }
 
 func TestFollowerThatLacksARecordIsAskedAgainForAWhile(t *testing.T) {
