@@ -13,6 +13,8 @@ type logReader struct {
 	version    int16
 	partitions []int32
 	offsets    [4]int64
+	// takesSparse lets a response name the topic twice.
+	takesSparse bool
 	// last is what the latest response said of each partition.
 	last [4]kmsg.FetchResponseTopicPartition
 }
@@ -38,6 +40,9 @@ func (r *logReader) begin() sentRequest { return r.send(r.request())[0] }
 func (r *logReader) finish(sent sentRequest) (batches []string) {
 	r.t.Helper()
 	resp := r.receive(sent).(*kmsg.FetchResponse)
+	if r.takesSparse && len(resp.Topics) == 2 {
+		resp.Topics = []kmsg.FetchResponseTopic{{Partitions: slices.Concat(resp.Topics[0].Partitions, resp.Topics[1].Partitions)}}
+	}
 	if resp.ErrorCode != 0 || len(resp.Topics) != 1 {
 		r.t.Fatalf("got error %d and %d topics", resp.ErrorCode, len(resp.Topics))
 	}

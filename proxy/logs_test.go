@@ -29,9 +29,11 @@ type logged struct {
 	lag       int64
 	outOfSync int32
 	// edit may change the answers of a broker.
-	edit    func(c *call, resp *kmsg.FetchResponse) (send bool)
-	expired int
-	polling int
+	edit func(c *call, resp *kmsg.FetchResponse) (send bool)
+	// sessions is nil while the brokers give none.
+	sessions logSessions
+	expired  int
+	polling  int
 }
 
 func newLogged(t *testing.T, options scriptedOptions) *logged {
@@ -149,10 +151,14 @@ func (l *logged) listEnds(req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRespons
 func (l *logged) poll(node int32, req *kmsg.FetchRequest) (*kmsg.FetchResponse, func(*call, *kmsg.FetchResponse) bool) {
 	l.state.Lock()
 	defer l.state.Unlock()
+	req, session, errorCode := l.sessions.expand(req)
+	if errorCode != 0 {
+		return &kmsg.FetchResponse{ErrorCode: errorCode}, l.edit
+	}
 	for began := l.expired; ; {
 		resp, hasNews := l.read(node, req)
 		if hasNews || req.MaxWaitMillis == 0 || l.expired != began || l.expired < 0 {
-			return resp, l.edit
+			return session.thin(resp), l.edit
 		}
 		l.polling++
 		l.changed.Wait()

@@ -49,6 +49,9 @@ func testShape(t *testing.T, layout shape) {
 		s.consume(t, "Java", true, topics, nil)
 		s.consume(t, "Java, routed", true, topics, nil, "--override", "via=route")
 		s.consume(t, "Java, observed", false, topics, nil, "--mode", "observe")
+		if layout.topics == 1 {
+			s.read(t, harness.KafkaPython{OldVersion: "2.3.0"}, "kafka-python 2, routed", true, topicName(topics, 0), nil)
+		}
 		s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return layout.write(t, bootstrap, topics) })
 		s.compare(t)
 	})
@@ -74,10 +77,14 @@ func (s *site) pair(name string, steered bool, proxy *harness.Proxy, start func(
 }
 
 func (s *site) consume(t *testing.T, name string, steered bool, prefix string, properties harness.Properties, flags ...string) {
+	s.read(t, harness.Java{}, name, steered, prefix+"*", properties, flags...)
+}
+
+func (s *site) read(t *testing.T, driver harness.Consumer, name string, steered bool, topic string, properties harness.Properties, flags ...string) {
 	s.pair(name, steered, s.StartProxy(t, append(flags, "--zone", string(zone))...), func(bootstrap string) string {
-		client := harness.NewClient(bootstrap, zone, prefix+"*")
+		client := harness.NewClient(bootstrap, zone, topic)
 		client.Properties = properties
-		harness.Consume(t, harness.Java{}, client)
+		harness.Consume(t, driver, client)
 		meter := s.Meter(client.ID)
 		harness.Eventually(t, harness.Patience, name+" fetches", func() error { return hasAny(meter.Requests(kmsg.Fetch)) })
 		return client.ID

@@ -81,6 +81,8 @@ func fetchReadLayout(version int16) (size, offsetAt int) {
 	return size, offsetAt
 }
 
+func readIndex(read []byte) int32 { return int32(binary.BigEndian.Uint32(read)) }
+
 // FetchRequestRest holds the rest of the request, and completes r. It may be called again. It calls back for
 // each topic, and then for each partition that the request reads or forgets of it.
 // From v9, a partition for which reads gives true gets a leader epoch that no broker has
@@ -94,7 +96,7 @@ func FetchRequestRest(s *Stream, r *FetchRequest, topic func(Topic), reads func(
 			topic(t)
 		}
 		for partitions := s.length(flexible); s.more(&partitions); {
-			if p := s.bytes(partitionBytes); p != nil && reads(int32(binary.BigEndian.Uint32(p)), int64(binary.BigEndian.Uint64(p[offsetAt:]))) && version >= 9 {
+			if p := s.bytes(partitionBytes); p != nil && reads(readIndex(p), int64(binary.BigEndian.Uint64(p[offsetAt:]))) && version >= 9 {
 				binary.BigEndian.PutUint32(p[4:], math.MaxInt32)
 			}
 			s.Tags(flexible)

@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 )
 
+// leastPadding is what a tag with no value takes.
+const leastPadding = 2
+
 // FetchMerger makes the response to a whole Fetch from the answer to one FetchPart, and shows the other
 // partitions as empty. Some clients keep only a topic's last entry, so each topic's go into the one that the answer has.
 // The zero value is ready, and keeps its memory between responses.
@@ -21,8 +24,9 @@ type FetchMerger struct {
 type mergedTopic struct {
 	*Topic
 	inAnswer bool
-	// blanks holds count empty partitions.
+	// blanks holds count empty partitions, and reads their places among all of the response's.
 	blanks []byte
+	reads  []int32
 	count  int
 }
 
@@ -38,7 +42,7 @@ func (m *FetchMerger) topic(number int, t *Topic) *mergedTopic {
 			m.topics = append(m.topics, mergedTopic{})
 		}
 		m.topics = m.topics[:number+1]
-		m.topics[number] = mergedTopic{Topic: t, blanks: m.topics[number].blanks[:0]}
+		m.topics[number] = mergedTopic{Topic: t, blanks: m.topics[number].blanks[:0], reads: m.topics[number].reads[:0]}
 	}
 	return &m.topics[number]
 }
@@ -60,7 +64,7 @@ func (m *FetchMerger) Blank(topicNumber int, t *Topic, p FetchPartition) {
 	if m.version >= FetchHintsVersion {
 		b = appendInt32(b, -1)
 	}
-	merged.blanks = appendTags(appendLength(b, 0, flexible), flexible)
+	merged.blanks, merged.reads = appendTags(appendLength(b, 0, flexible), flexible), append(merged.reads, int32(m.blanks))
 	merged.count++
 	m.blanks++
 }
@@ -161,7 +165,7 @@ func (m *FetchMerger) Pass(s *Stream, head FetchResponse, topic func(Topic), par
 
 // spareBytes is room for counts that blanks make longer, which only the answer's topics will tell.
 func (m *FetchMerger) spareBytes() int {
-	const largestShortCount, leastPadding = 126, 2
+	const largestShortCount = 126
 	if m.version < 12 || m.blanks == 0 || m.answered+m.blanks <= largestShortCount {
 		return 0
 	}
@@ -190,10 +194,12 @@ func (m *FetchMerger) finish(s *Stream, others []byte, spare int) {
 	if s.Pass(0); len(others) > 0 {
 		s.Emit(others)
 	}
-	if rest := s.Rest(); m.version >= 12 && len(rest)+spare > 1 {
-		tags := m.write(func(b []byte) []byte { return append(b, make([]byte, len(rest)+spare)...) })
-		padTags(s, tags)
-		replaceLast(s, 0, tags)
+	if rest := s.Rest(); spare > 0 || m.version >= 12 && len(rest) > 1 {
+		padding := m.write(func(b []byte) []byte { return append(b, make([]byte, len(rest)+spare)...) })
+		if m.version >= 12 {
+			padTags(s, padding)
+		}
+		replaceLast(s, 0, padding)
 	}
 	s.PassRest()
 }

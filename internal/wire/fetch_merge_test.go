@@ -186,11 +186,12 @@ func FuzzMerger(f *testing.F) {
 	var pool Pool
 	f.Fuzz(func(t *testing.T, pick, step uint8, body []byte) {
 		version, frame := MinFetchVersion+int16(pick)%(MaxFetchVersion-MinFetchVersion+1), kbin.AppendBytes(nil, body)
-		walk := oneOfTwo(version).walk(&FetchMerger{}, version)
-		whole, wholeErr := walkInSteps(&pool, frame, len(frame), walk)
-		cut, cutErr := walkInSteps(&pool, frame, 1+int(step), walk)
-		if !errors.Is(cutErr, wholeErr) || wholeErr == nil && (int(binary.BigEndian.Uint32(whole)) != len(whole)-4 || !bytes.Equal(whole, cut)) {
-			t.Fatalf("whole: %x, %v\ncut: %x, %v", whole, wholeErr, cut, cutErr)
+		for _, walk := range []func(*Stream){oneOfTwo(version).walk(&FetchMerger{}, version), oneOfTwo(version).walkSparse(&FetchMerger{}, version)} {
+			whole, wholeErr := walkInSteps(&pool, frame, len(frame), walk)
+			cut, cutErr := walkInSteps(&pool, frame, 1+int(step), walk)
+			if !errors.Is(cutErr, wholeErr) || wholeErr == nil && (int(binary.BigEndian.Uint32(whole)) != len(whole)-4 || !bytes.Equal(whole, cut)) {
+				t.Fatalf("whole: %x, %v\ncut: %x, %v", whole, wholeErr, cut, cutErr)
+			}
 		}
 	})
 }

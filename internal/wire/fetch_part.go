@@ -40,7 +40,7 @@ func (f *FetchSplitter) Unload() {
 // Topic gives the topic of a partition, by its number.
 func (f *FetchSplitter) Topic(read int32) *Topic { return &f.topics[f.reads[read].topic] }
 
-// FetchPart is a request for some of a Fetch's partitions. It opens no session.
+// FetchPart is a request for some of a Fetch's partitions.
 type FetchPart struct {
 	// Version is the request's own, or FetchHintsVersion if that is higher.
 	Version        int16
@@ -49,6 +49,8 @@ type FetchPart struct {
 	MaxWait        time.Duration
 	// Reads are the numbers of the partitions, in order.
 	Reads []int32
+	// Session, unless nil, is where it is asked. It must then be told of the answer, or restarted.
+	Session *FetchSession
 }
 
 // AppendRequest encodes a part's frame.
@@ -63,12 +65,17 @@ func (f *FetchSplitter) AppendRequest(dst []byte, part *FetchPart) []byte {
 	if r.Committed {
 		dst[len(dst)-1] = readCommitted
 	}
-	if version >= 7 {
-		dst = appendInt32(appendInt32(dst, 0), noSession)
+	id, epoch, named, forgotten := int32(0), int32(noSession), part.Reads, []droppedTopic(nil)
+	if s := part.Session; s != nil {
+		id, epoch = s.id, s.epoch
+		named, forgotten = s.update(f, part.Reads)
 	}
-	dst = f.appendTopics(dst, version, part.Reads)
 	if version >= 7 {
-		dst = appendLength(dst, 0, flexible) // forgotten topics
+		dst = appendInt32(appendInt32(dst, id), epoch)
+	}
+	dst = f.appendTopics(dst, version, named)
+	if version >= 7 {
+		dst = appendForgotten(dst, version, forgotten)
 	}
 	if version >= FetchHintsVersion {
 		dst = AppendString(dst, part.Rack, flexible)
@@ -96,6 +103,19 @@ func (f *FetchSplitter) appendTopics(dst []byte, version int16, reads []int32) [
 	return dst
 }
 
+func appendForgotten(dst []byte, version int16, topics []droppedTopic) []byte {
+	flexible := version >= 12
+	dst = appendLength(dst, len(topics), flexible)
+	for _, t := range topics {
+		dst = appendLength(appendTopic(dst, t.Topic, version >= 13, flexible), len(t.indexes), flexible)
+		for _, index := range t.indexes {
+			dst = appendInt32(dst, index)
+		}
+		dst = appendTags(dst, flexible)
+	}
+	return dst
+}
+
 // run counts the first partitions that the request has under one topic.
 func (f *FetchSplitter) run(reads []int32) (n int) {
 	for n < len(reads) && f.reads[reads[n]].topic == f.reads[reads[0]].topic {
@@ -104,10 +124,16 @@ func (f *FetchSplitter) run(reads []int32) (n int) {
 	return n
 }
 
+// read gives a partition as the request has it, less its tags.
+func (f *FetchSplitter) read(read int32) []byte {
+	size, _ := fetchReadLayout(f.request.version)
+	return f.held[f.reads[read].at:][:size]
+}
+
 func (f *FetchSplitter) appendRead(dst []byte, version int16, read int32) []byte {
 	from := f.request.version
 	size, offsetAt := fetchReadLayout(from)
-	p := f.held[f.reads[read].at:][:size]
+	p := f.read(read)
 	if from >= 9 || from == version {
 		return append(dst, p...)
 	}

@@ -23,7 +23,8 @@ type FetchResponse struct {
 	ThrottleMillis int32
 	Error          int16
 
-	version int16
+	version   int16
+	sessionID int32
 }
 
 // FetchResponseHead holds a Fetch response from the end of its ResponseHeader to its topics.
@@ -32,7 +33,7 @@ func FetchResponseHead(s *Stream, version int16) FetchResponse {
 	r := FetchResponse{version: version, ThrottleMillis: s.int32()}
 	if version >= 7 {
 		r.Error = s.int16()
-		s.bytes(4) // session id
+		r.sessionID = s.int32()
 	}
 	return r
 }

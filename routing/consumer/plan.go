@@ -119,6 +119,8 @@ type FetchPlan struct {
 	Pause time.Duration
 	// Refresh lists topics to ask this broker about, just ahead of the request.
 	Refresh []topology.TopicKey
+	// RefreshAt, unless nil, is an idle poll whose follower is to be asked in this broker's place.
+	RefreshAt *Poll
 	// Probes are to be asked, and answered, before all else. If one does not confirm, RefreshAll must follow.
 	Probes []Probe
 	// AskEnds and Survey call for what EndsToAsk and ToSurvey give to be asked next,
@@ -199,7 +201,9 @@ func (c *Consumer) onQuietFollower() bool { return c.following && !c.delivered }
 // review visits all of the connection's partitions.
 func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {
 	c.router.reconsider()
-	c.following, c.reading = false, c.reading[:0]
+	if c.following, c.reading = false, c.reading[:0]; c.router != nil {
+		c.router.readsHome = false
+	}
 	for key, t := range c.topics {
 		inSession := false
 		t.undescribed, t.away = false, false
@@ -225,6 +229,8 @@ func (c *Consumer) reviewPartition(state *fetchedPartition, now time.Time) (retu
 		t.undescribed = true
 	case from != nil && from != &c.router.home && c.router.active(now):
 		from.flow.carries(state)
+	case c.router.active(now):
+		c.router.readsHome = true
 	case state.reading && c.follows(p):
 		c.following = true
 		c.flow.carries(state)

@@ -76,10 +76,21 @@ func (c *Consumer) planRefresh(plan *FetchPlan, now time.Time) {
 	} else if c.router.active(now) {
 		every = routedRefreshEvery
 	}
+	// A follower that has given cause for doubt is not the one to ask.
+	asked := s.Broker.ID
+	if !silent && len(plan.Probes) == 0 {
+		plan.RefreshAt = c.router.idleFollower(now)
+	}
+	if plan.RefreshAt != nil {
+		asked = plan.RefreshAt.Broker.ID
+	}
 	for _, t := range c.reading {
 		lapsed := t.undescribed && c.needsLayout() || t.away && t.olderThan(longestUnrefreshed, now)
 		urgent := t.wanted == atAnyCost || t.wanted == onEvidence && overdraws || t.inDoubt(now)
-		if t.wanted = inPassing; urgent || (silent || paidFor || lapsed) && s.View.ClaimRefresh(t.shared, s.Broker.ID, every, now) {
+		if t.wanted = inPassing; urgent {
+			plan.RefreshAt = nil
+		}
+		if urgent || (silent || paidFor || lapsed) && s.View.ClaimRefresh(t.shared, asked, every, now) {
 			c.ask(plan, t, now)
 		}
 	}

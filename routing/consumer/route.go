@@ -35,6 +35,8 @@ type Router struct {
 	deadline time.Time
 	// delivered is set if the last response had records.
 	delivered bool
+	// readsHome is set if, at the last review, any partition was left at home.
+	readsHome bool
 	// late is set if a dial kept the last request well past its wait.
 	late bool
 	// numbering counts the responses.
@@ -46,8 +48,8 @@ type routeState struct {
 	// source was picked in epoch.
 	source *source
 	epoch  uint32
-	// listed is the last request that named it.
-	listed uint32
+	// listed is the last request that named it, and answered the last response that a broker's word was taken for.
+	listed, answered uint32
 	// poll, unless nil, has asked for it at polled.
 	poll   *Poll
 	polled int64

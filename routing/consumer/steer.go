@@ -70,6 +70,7 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	}
 	erred, p := v.Error != 0, state.described()
 	state.route.hearFromHome(f)
+	c.router.markAnswered(state)
 	switch {
 	case t.exemptIn(s):
 		state.reading, c.resync = false, c.resync || withheld

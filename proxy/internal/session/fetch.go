@@ -133,7 +133,7 @@ func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) 
 			return err
 		}
 	}
-	if len(plan.Refresh) > 0 {
+	if len(plan.Refresh) > 0 && (plan.RefreshAt == nil || !s.reads.routed.refreshAt(plan.RefreshAt, plan.Refresh)) {
 		refresh(s, plan.Refresh)
 	}
 	if plan.AwaitRefresh {

@@ -25,6 +25,7 @@ type routed struct {
 	// ledger counts the bytes of followers, whose zone is not that of the connection's broker.
 	ledger stats.Ledger
 
+	sessions []sideSession
 	splitter wire.FetchSplitter
 	merger   wire.FetchMerger
 	// The request in hand. rack aliases it.
@@ -104,7 +105,7 @@ func (rt *routed) openPolls(now time.Time) bool {
 	for _, poll := range opened {
 		part := wire.FetchPart{
 			Version: max(rt.request.Version, wire.FetchHintsVersion), CorrelationID: ownCorrelationID,
-			ClientID: who.idFor(rt.request.Key), Rack: who.Zone, MaxWait: poll.MaxWait, Reads: poll.Reads,
+			ClientID: who.idFor(rt.request.Key), Rack: who.Zone, MaxWait: poll.MaxWait, Reads: poll.Reads, Session: rt.sessionFor(poll),
 		}
 		if poll.Home {
 			part.Version, part.Rack = rt.request.Version, string(rt.rack)
@@ -131,7 +132,7 @@ func (rt *routed) ledgerOf(poll *consumer.Poll) *stats.Ledger {
 func (rt *routed) fail(poll *consumer.Poll, err error) {
 	s, trouble := rt.s, consumer.Unusable
 	switch {
-	case errors.Is(err, side.ErrDropped):
+	case errors.Is(err, side.ErrDropped), errors.Is(err, errSessionLost):
 		trouble = consumer.Dropped
 	case errors.Is(err, side.ErrNoRoom):
 		trouble = consumer.NoRoom
@@ -140,12 +141,13 @@ func (rt *routed) fail(poll *consumer.Poll, err error) {
 	case errors.Is(err, side.ErrSilent), errors.Is(err, upstream.ErrNoConnection):
 		trouble = consumer.Unreachable
 	}
+	rt.restartSession(poll)
 	s.mu.Lock()
 	rt.router.Failed(poll, trouble, s.shared.Now())
 	s.mu.Unlock()
 	if trouble != consumer.Dropped && s.shared.ctx.Err() == nil {
 		s.shared.Counters.Count(stats.SideFailure)
 		s.shared.Log.Warn("a side connection is of no use, so its partitions are read from their leader", zap.Stringer("client", s.origin.Source),
-			zap.String("client_id", clip(rt.request.who.id)), zap.String("broker", poll.Broker.Address()), zap.String("error", ending.RefusedByTLS(err).Error()))
+			zap.String("client_id", clip(s.who.Load().id)), zap.String("broker", poll.Broker.Address()), zap.String("error", ending.RefusedByTLS(err).Error()))
 	}
 }

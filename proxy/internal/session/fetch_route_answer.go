@@ -18,7 +18,16 @@ import (
 // A follower's answer with no records is never passed on. It may hide an error, and some
 // clients take an empty answer short of the partition's end for a broken connection.
 
-var errThrottled = errors.New("the answer is throttled")
+var (
+	errThrottled  = errors.New("the answer is throttled")
+	errOutOfOrder = errors.New("the broker answered out of order")
+)
+
+// answer is the head of one. A sparse one has only the partitions that have changed.
+type answer struct {
+	wire.FetchResponse
+	hasRecords, sparse bool
+}
 
 // readNext reads the oldest answer that has come, and reports whether the client now has its response,
 // or with an error a part of it.
@@ -32,7 +41,7 @@ func (rt *routed) readNext() (answered bool, err error) {
 		return false, nil
 	}
 	rt.ledgerOf(poll).Received(stats.Fetch, size)
-	head, hasRecords, err := rt.inspect(from, conn, poll)
+	head, err := rt.inspect(from, conn, poll)
 	switch {
 	case err != nil && !errors.Is(err, errThrottled):
 		conn.Done(false)
@@ -40,9 +49,9 @@ func (rt *routed) readNext() (answered bool, err error) {
 		return false, nil
 	case err != nil || poll.Abandoned():
 		from.DropRest()
-	case hasRecords || poll.Home:
+	case head.hasRecords || poll.Home:
 		answered, err = true, rt.pass(from, head, poll)
-	case !rt.takeEmpty(from, head) && rt.router.WaitedOut(poll):
+	case !rt.takeEmpty(from, head, poll) && rt.router.WaitedOut(poll):
 		rt.show(nil)
 		from.Emit(rt.merger.Empty())
 		from.Flush()
@@ -63,37 +72,47 @@ func (rt *routed) readNext() (answered bool, err error) {
 }
 
 // inspect holds an answer's head, and checks as much as can be before any of it is passed on.
-func (rt *routed) inspect(from *wire.Stream, conn *side.Conn, poll *consumer.Poll) (head wire.FetchResponse, hasRecords bool, err error) {
-	if wire.ResponseHeader(from) != ownCorrelationID && from.Err() == nil {
-		return head, false, errors.New("the broker answered out of order")
+func (rt *routed) inspect(from *wire.Stream, conn *side.Conn, poll *consumer.Poll) (head answer, err error) {
+	if err := checkOwnID(from); err != nil {
+		return head, err
 	}
-	head = wire.FetchResponseHead(from, conn.FetchVersion())
-	hasRecords, empty := wire.FetchHasRecords(from, head, nil, nil)
+	head.FetchResponse = wire.FetchResponseHead(from, conn.FetchVersion())
+	if head.sparse, err = rt.followSession(poll, head.FetchResponse); err != nil {
+		return head, err
+	}
+	var empty int
+	head.hasRecords, empty = wire.FetchHasRecords(from, head.FetchResponse, nil, nil)
 	if head.ThrottleMillis > 0 {
 		rt.request.who.Activity.Throttled(rt.s.shared.Now())
 	}
 	switch err := cmp.Or(from.Err(), kerr.ErrorForCode(head.Error)); {
-	case err != nil, hasRecords, poll.Abandoned(), empty == poll.Partitions():
-		return head, hasRecords, err
+	case err != nil, head.hasRecords, poll.Abandoned(), empty == poll.Partitions():
+		return head, err
 	case head.ThrottleMillis > 0:
-		return head, false, errThrottled
+		return head, errThrottled
+	case head.sparse && empty < poll.Partitions():
+		return head, nil
 	}
-	return head, false, fmt.Errorf("the broker answered for %d of %d partitions", empty, poll.Partitions())
+	return head, fmt.Errorf("the broker answered for %d of %d partitions", empty, poll.Partitions())
 }
 
 // takeEmpty reads an answer with no records, and reports whether any of its partitions is to be asked for again.
-func (rt *routed) takeEmpty(from *wire.Stream, head wire.FetchResponse) (again bool) {
+func (rt *routed) takeEmpty(from *wire.Stream, head answer, poll *consumer.Poll) (again bool) {
 	s, now := rt.s, rt.s.shared.Now()
 	var topic *consumer.FetchedTopic
 	var longestPause time.Duration
 	// inspect has held all of this, so it does not wait.
 	s.mu.Lock()
-	wire.FetchHasRecords(from, head,
+	wire.FetchHasRecords(from, head.FetchResponse,
 		func(t wire.Topic) { topic = s.reads.consumer.Topic(t.Name, t.ID, now) },
 		func(p wire.FetchPartition) {
 			wanted, pause := rt.router.TakeEmpty(topic, fetched(p), now)
 			again, longestPause = again || wanted, max(longestPause, pause)
 		})
+	if head.sparse {
+		wanted, pause := rt.router.TakeUnchanged(poll, now)
+		again, longestPause = again || wanted, max(longestPause, pause)
+	}
 	s.mu.Unlock()
 	from.DropRest()
 	time.Sleep(longestPause)
@@ -117,22 +136,27 @@ func (rt *routed) show(poll *consumer.Poll) {
 }
 
 // pass streams an answer to the client.
-func (rt *routed) pass(from *wire.Stream, head wire.FetchResponse, poll *consumer.Poll) error {
+func (rt *routed) pass(from *wire.Stream, head answer, poll *consumer.Poll) error {
 	s, now := rt.s, rt.s.shared.Now()
 	var topic *consumer.FetchedTopic
-	rt.show(poll)
-	rt.merger.Pass(from, head,
-		func(t wire.Topic) { topic = trackTopic(s, t, now) },
-		func(p wire.FetchPartition) wire.FetchAnswer {
-			if poll.Home {
-				return steerPartition(s, topic, p, now)
-			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			v := rt.router.Take(topic, fetched(p), now)
-			rt.ledger.Fetched(v.Reason, v.Saved, p.RecordBytes)
-			return answerOf(v)
-		})
+	track := func(t wire.Topic) { topic = trackTopic(s, t, now) }
+	judge := func(p wire.FetchPartition) wire.FetchAnswer {
+		if poll.Home {
+			return steerPartition(s, topic, p, now)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		v := rt.router.Take(topic, fetched(p), now)
+		rt.ledger.Fetched(v.Reason, v.Saved, p.RecordBytes)
+		return answerOf(v)
+	}
+	if head.sparse {
+		rt.show(nil)
+		rt.merger.PassSparse(from, head.FetchResponse, track, judge, rt.router.WasAnswered)
+	} else {
+		rt.show(poll)
+		rt.merger.Pass(from, head.FetchResponse, track, judge)
+	}
 	// What has failed is best not sent: the client would see a part of a frame either way.
 	if from.Err() == nil {
 		from.Flush()

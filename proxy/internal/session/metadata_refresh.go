@@ -39,14 +39,16 @@ func askMetadata(s *Session, topics []topology.TopicKey, then func(*identity, *k
 
 // refresh has the Fetch behind it judged by what it teaches.
 func refresh(s *Session, topics []topology.TopicKey) {
-	askMetadata(s, topics, func(*identity, *kmsg.MetadataResponse) {
-		s.identity()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if c := s.reads.consumer; c != nil {
-			c.Refreshed()
-		}
-	})
+	askMetadata(s, topics, func(*identity, *kmsg.MetadataResponse) { refreshed(s) })
+}
+
+func refreshed(s *Session) {
+	s.identity()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.reads.consumer; c != nil {
+		c.Refreshed()
+	}
 }
 
 // wantBrokers has the brokers listed if that was last done longer ago than every.

@@ -75,7 +75,7 @@ const (
 func (c *Conn) Send(to Target, wait time.Duration, alone bool) (dials bool) {
 	s, now := c.set, c.set.group.Now()
 	s.mu.Lock()
-	if c.target != to || !c.renewAt.IsZero() && now.After(c.renewAt) {
+	if c.target != to || c.loginLapsed(now) {
 		c.cut(nil)
 	}
 	c.phase, c.target, c.err, c.due = asking, to, nil, now.Add(wait+lateAfter)
@@ -101,6 +101,25 @@ func (c *Conn) Send(to Target, wait time.Duration, alone bool) (dials bool) {
 	}
 	return false
 }
+
+// SendIfOpen is Send, alone and with no wait, to the last request's target. It never dials.
+func (c *Conn) SendIfOpen() bool {
+	s, now := c.set, c.set.group.Now()
+	s.mu.Lock()
+	peer := c.peer
+	open := peer.Conn != nil && !c.loginLapsed(now)
+	if open {
+		c.phase, c.err, c.due = asking, nil, now.Add(lateAfter)
+	}
+	s.mu.Unlock()
+	if open {
+		c.write(peer)
+		s.arrived = append(s.arrived, c)
+	}
+	return open
+}
+
+func (c *Conn) loginLapsed(now time.Time) bool { return !c.renewAt.IsZero() && now.After(c.renewAt) }
 
 // write leaves an error to be found by the read.
 func (c *Conn) write(peer socket.Peer) bool {
