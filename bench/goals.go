@@ -41,15 +41,20 @@ func (r *results) goals() []goal {
 }
 
 func (r *results) cpuGoals() []goal {
-	haproxyRatios := r.cpuRatios(groupPlain, zoneproxy, haproxy)
+	toHAProxy := slices.Concat(r.cpuRatios(groupPlain, zoneproxy, haproxy), r.cpuRatios(groupUntuned, zoneproxy, haproxy))
 	tlsRatios := r.cpuRatios(groupTLS, tunedKafkaProxy, zoneproxy)
+	own := func(name string) float64 { return r.figure(name, zoneproxy, sample.cpuMicros).median }
 	return []goal{
-		atLeast("Requests per CPU-second against tuned kafka-proxy, mean", geometricMean(r.cpuRatios(groupPlain, tunedKafkaProxy, zoneproxy)), 2.2, "x"),
+		atLeast("Requests per CPU-second against tuned kafka-proxy, mean", geometricMean(r.cpuRatios(groupPlain, tunedKafkaProxy, zoneproxy)), 2.5, "x"),
 		atLeast("Requests per CPU-second against default kafka-proxy, mean", geometricMean(r.cpuRatios(groupPlain, kafkaProxy, zoneproxy)), 5, "x"),
-		atMost("CPU per request against HAProxy, mean", geometricMean(haproxyRatios), 1.1, "x"),
-		atMost("CPU per request against HAProxy, worst row", slices.Max(haproxyRatios), 1.6, "x"),
-		atLeast("TLS requests per CPU-second against tuned kafka-proxy, mean", geometricMean(tlsRatios), 1.5, "x"),
+		atMost("CPU per request against HAProxy, mean", geometricMean(r.cpuRatios(groupPlain, zoneproxy, haproxy)), 1.1, "x"),
+		atMost("CPU per request against HAProxy, worst plain or untuned row", slices.Max(toHAProxy), 1.15, "x"),
+		atLeast("TLS requests per CPU-second against tuned kafka-proxy, mean", geometricMean(tlsRatios), 2, "x"),
 		atLeast("TLS requests per CPU-second against tuned kafka-proxy, worst row", slices.Min(tlsRatios), 1, "x"),
+		atMost("CPU per connection against HAProxy", r.cpuRatio("churn", zoneproxy, haproxy), 1.2, "x"),
+		atLeast("TLS connections per CPU-second against tuned kafka-proxy, both with X25519", r.cpuRatio(classicalChurn().name, tunedKafkaProxy, zoneproxy), 1.2, "x"),
+		atMost("CPU per connection with 20,000 overrides, against none", own(overridden(20_000).name)/own("churn"), 2, "x"),
+		atMost("CPU for Metadata of 100,000 partitions against HAProxy", r.cpuRatio(metadata(100_000).name, zoneproxy, haproxy), 1.5, "x"),
 	}
 }
 
@@ -101,6 +106,7 @@ func (r *results) scalingGoals() []goal {
 		return atMost("Ten times the "+measure, max(large.median, 1)/max(small.median, 1), 10, "x")
 	}
 	return []goal{
+		atMost("Resident memory once the first client is served", r.figure(idle(500).name, zoneproxy, sample.startMiB).median, 16, " MiB"),
 		atMost("Memory of an idle connection, with 5,000 open", r.figure(idle(5_000).name, zoneproxy, sample.idleKiB).median, 10, " KiB"),
 		tenfold("partitions: CPU per Metadata request", groupMetadata, sample.cpuMicros),
 		tenfold("partitions: growth of peak memory", groupMetadata, sample.peakGrowth),

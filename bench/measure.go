@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
@@ -76,18 +77,23 @@ func (b *runner) run(ctx context.Context, rows []row, targets []target.Target, t
 
 // sample starts a new proxy process and new mock brokers.
 func (b *runner) sample(ctx context.Context, r row, t target.Target) (s sample, err error) {
-	shape := mock.Config{Topics: max(r.topics, 1), Partitions: max(partitionsPerTopic, r.Partitions*r.followers), AutoMQ: r.autoMQ, Followers: r.followers}
-	setup := target.Setup{Zone: mock.Rack(load.LocalBroker), Blocks: r.blocks, Overrides: r.overrides, AutoMQ: r.autoMQ, CPU: b.proxyCPU, Dir: b.dir}
+	shape := mock.Config{Topics: max(r.topics, 1), Partitions: max(partitionsPerTopic, 1+r.Partitions*max(r.followers, 1)), AutoMQ: r.autoMQ, Followers: r.followers}
+	setup := target.Setup{Zone: mock.Rack(load.LocalBroker), Blocks: r.blocks, Overrides: r.overrides, AutoMQ: r.autoMQ, Flags: r.flags, CPU: b.proxyCPU, Dir: b.dir}
 	shape.Batch = frame.Batch(max(r.batchBytes, 100))
 	if r.tls {
-		shape.TLS, setup.TLS = b.cert.Config, b.cert
+		shape.TLS, setup.TLS = b.cert.Config.Clone(), b.cert
+	}
+	if r.classicalKeys {
+		shape.TLS.CurvePreferences = []tls.CurveID{tls.X25519}
 	}
 	cluster, err := mock.Start(shape)
 	if err != nil {
 		return s, err
 	}
 	defer cluster.Close()
-	setup.Brokers = cluster.Addrs()
+	if setup.Brokers = cluster.Addrs(); r.checks {
+		return check(ctx, t, setup, shape.Topics)
+	}
 	proxy, err := t.Start(ctx, setup)
 	if err != nil {
 		return s, err
@@ -98,7 +104,7 @@ func (b *runner) sample(ctx context.Context, r row, t target.Target) (s sample, 
 	if err != nil {
 		return s, err
 	}
-	if t.Steers && !r.autoMQ && r.followers == 0 {
+	if t.Steers && !r.autoMQ && r.followers == 0 && r.flags == nil {
 		if err := client.AwaitHint(); err != nil {
 			return s, err
 		}
@@ -108,9 +114,12 @@ func (b *runner) sample(ctx context.Context, r row, t target.Target) (s sample, 
 		return s, err
 	}
 	observe := func(work func() (load.Result, error)) (sample, error) { return b.observe(ctx, r, t, proxy, work) }
-	if r.group == groupIdle {
+	switch {
+	case r.group == groupIdle:
 		s, err = b.rest(client, r, observe)
-	} else {
+	case r.clients > 0:
+		s, err = b.poll(ctx, client, r, proxy.URL(r.page.path), observe)
+	default:
 		s, err = b.drive(ctx, client, r, observe)
 	}
 	s.started = started

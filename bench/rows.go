@@ -28,6 +28,10 @@ const (
 	groupOverrides = "overrides"
 	groupMetadata  = "metadata"
 	groupIdle      = "idle"
+	groupSessions  = "sessions"
+	groupGroups    = "groups"
+	groupLeaders   = "leaders"
+	groupOperator  = "operator"
 )
 
 // row is one workload, and what it is run against.
@@ -42,12 +46,24 @@ type row struct {
 	// followers counts the sources of a routed row, and hinted names the row that moves the same records by hints.
 	followers int32
 	hinted    string
+	// classicalKeys keeps the client from offering a post-quantum key exchange.
+	classicalKeys bool
+	// flags are further ones for zoneproxy, which then need not hint.
+	flags []string
+	// page, unless zero, is asked for after so many clients have come. With checks, the check command is run.
+	page    page
+	clients int
+	checks  bool
 }
+
+type page struct{ path, mustHave string }
 
 const partitionsPerTopic = 100
 
 // zoneproxyOnly is set for features that the other targets lack.
-func (r row) zoneproxyOnly() bool { return r.autoMQ || r.blocks > 0 || r.overrides > 0 }
+func (r row) zoneproxyOnly() bool {
+	return r.autoMQ || r.blocks > 0 || r.overrides > 0 || r.group == groupLeaders || r.group == groupOperator
+}
 
 // recordBytes counts the records that one request moves.
 func (r row) recordBytes() int {
@@ -108,6 +124,46 @@ func metadata(partitions int) row {
 	}
 }
 
+func classicalChurn() row {
+	r := churn("churn-tls-x25519", groupChurn, 0, true)
+	r.classicalKeys = true
+	return r
+}
+
+// repeated is one small request at a time on each of a few connections.
+func repeated(name, group string, kind load.Kind, partitions int32) row {
+	return row{name: fmt.Sprint(name, "-", partitions), group: group, batchBytes: kib, Kind: kind, Connections: 8, InFlight: 1, Partitions: partitions}
+}
+
+func sessionRows(partitions int32) []row {
+	routed := repeated("routed-session", groupSessions, load.RoutedInSession, partitions)
+	routed.followers = 1
+	return []row{repeated("session", groupSessions, load.InSession, partitions), routed}
+}
+
+func groupRows(size int32) []row {
+	join := repeated("join", groupGroups, load.Join, size)
+	join.topics, join.Partitions = int(size), 0
+	return []row{repeated("commit", groupGroups, load.Commit, size), join}
+}
+
+func leaderRows(partitions int) (rows []row) {
+	for _, flags := range [][]string{{"keyless", "--keyless-topics", "*"}, {"leaderless", "--backend", "leaderless"}} {
+		r := metadata(partitions)
+		r.name, r.group, r.Kind, r.flags = flags[0]+"-"+r.name, groupLeaders, load.ProducersMetadata, flags[1:]
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func operatorRows(clients, partitions int) []row {
+	return []row{
+		{name: fmt.Sprint("scrape-", clients), group: groupOperator, clients: clients, page: page{"/metrics", "zoneproxy_cross_zone"}},
+		{name: fmt.Sprint("status-", clients), group: groupOperator, clients: clients, page: page{"/api/status", `"service-`}},
+		{name: fmt.Sprint("check-", partitions), group: groupOperator, topics: partitions / partitionsPerTopic, checks: true},
+	}
+}
+
 func idle(connections int) row {
 	r := fetch(groupIdle, "", 1, kib, connections)
 	r.name, r.Kind = fmt.Sprint("idle-", connections), load.Idle
@@ -133,7 +189,7 @@ func allRows() []row {
 			rows = append(rows, r.routed(groupRouted, 1), r.routed(groupRouted2, 2))
 		}
 	}
-	return append(rows,
+	rows = append(rows,
 		fetch(groupLatency, "1KiB", 1, kib, 1),
 		produce(groupUntuned, "5kB", 5_000, 6, 3),
 		produce(groupUntuned, "70kB", 70_000, 8, 2),
@@ -142,12 +198,15 @@ func allRows() []row {
 		fetch(groupUntuned, "12x40kB", 12, 40_000, 6),
 		fetch(groupUntuned, "5x700kB", 5, 700_000, 2),
 		plain[1].in(groupAutoMQ), plain[3].in(groupAutoMQ), plain[4].in(groupAutoMQ),
-		churn("churn", groupChurn, 0, false), churn("churn-tls", groupChurn, 0, true),
+		churn("churn", groupChurn, 0, false), churn("churn-tls", groupChurn, 0, true), classicalChurn(),
 		churn("rules-1000", groupRules, 1_000, false), churn("rules-10000", groupRules, 10_000, false),
 		overridden(20_000),
 		metadata(10_000), metadata(100_000),
 		idle(500), idle(5_000),
+		repeated("heartbeat", groupGroups, load.Heartbeat, 1),
 	)
+	return slices.Concat(rows, groupRows(2), groupRows(2_000), sessionRows(20), sessionRows(2_000),
+		leaderRows(100), leaderRows(100_000), operatorRows(200, 1_000), operatorRows(20_000, 100_000))
 }
 
 func rowsIn(group string) []row {

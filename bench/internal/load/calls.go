@@ -31,7 +31,7 @@ func greeting(library string) *call {
 }
 
 // metadataRequest asks for the named topics, or for all if there are none.
-func metadataRequest(topics ...string) kmsg.Request {
+func metadataRequest(topics ...string) *kmsg.MetadataRequest {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Version = metadataVersion
 	for _, topic := range topics {
@@ -40,8 +40,19 @@ func metadataRequest(topics ...string) kmsg.Request {
 	return req
 }
 
-func (c *Client) metadataCall() *call {
-	return newCall(metadataRequest(), func(resp *kmsg.MetadataResponse) error {
+// producersMetadata names every topic, as Java's producer would.
+func (c *Client) producersMetadata() *kmsg.MetadataRequest {
+	names := make([]string, c.cfg.Cluster.Topics)
+	for i := range names {
+		names[i] = mock.TopicName(i)
+	}
+	req := metadataRequest(names...)
+	req.AllowAutoTopicCreation = true
+	return req
+}
+
+func (c *Client) metadataCall(req *kmsg.MetadataRequest) *call {
+	return newCall(req, func(resp *kmsg.MetadataResponse) error {
 		partitions := 0
 		for _, topic := range resp.Topics {
 			partitions += len(topic.Partitions)
@@ -69,7 +80,7 @@ func (c *Client) produceCall(partition int32) *call {
 	})
 }
 
-func (c *Client) fetchRequest(first, count int32) kmsg.Request {
+func (c *Client) fetchRequest(first, count int32) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.Version, req.MaxWaitMillis, req.MinBytes, req.MaxBytes = fetchVersion, 500, 1, 50<<20
 	req.Topics = []kmsg.FetchRequestTopic{{TopicID: c.topic.TopicID}}
@@ -81,9 +92,8 @@ func (c *Client) fetchRequest(first, count int32) kmsg.Request {
 	return req
 }
 
-// routedCall reads so many partitions from each follower, and wants one follower's records in each response.
-func (c *Client) routedCall(each int32) *call {
-	count := each * c.cfg.Cluster.Followers
+// routedCall reads count partitions, and wants records of so many in each response.
+func (c *Client) routedCall(count, withRecords int32) *call {
 	return newCall(c.fetchRequest(0, count), func(resp *kmsg.FetchResponse) error {
 		seen, batches := map[int32]bool{}, int32(0)
 		for _, topic := range resp.Topics {
@@ -96,17 +106,33 @@ func (c *Client) routedCall(each int32) *call {
 				}
 			}
 		}
-		if len(seen) != int(count) || batches != each {
-			return fmt.Errorf("%d partitions and %d batches, not %d and %d", len(seen), batches, count, each)
+		if len(seen) != int(count) || batches != withRecords {
+			return fmt.Errorf("%d partitions and %d batches, not %d and %d", len(seen), batches, count, withRecords)
 		}
 		return nil
 	})
 }
 
+// sessionCall opens a session of count partitions, or with a later epoch names only those that are busy.
+func (c *Client) sessionCall(epoch, count int32) *call {
+	req := c.fetchRequest(remotePartition, count)
+	req.SessionID, req.SessionEpoch = min(epoch, 1)*mock.SessionID, epoch
+	return c.checkedFetch(req, stayLocal)
+}
+
+func stayLocal(node int32) error {
+	return fmt.Errorf("the client is sent out of its zone, to broker %d", node)
+}
+
 // fetchCall reads count partitions from first on, and shows each hint to onHint.
 func (c *Client) fetchCall(first, count int32, onHint func(node int32) error) *call {
-	return newCall(c.fetchRequest(first, count), func(resp *kmsg.FetchResponse) error {
-		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != int(count) {
+	return c.checkedFetch(c.fetchRequest(first, count), onHint)
+}
+
+func (c *Client) checkedFetch(req *kmsg.FetchRequest, onHint func(node int32) error) *call {
+	first, count := req.Topics[0].Partitions[0].Partition, len(req.Topics[0].Partitions)
+	return newCall(req, func(resp *kmsg.FetchResponse) error {
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != count {
 			return fmt.Errorf("not about the partitions read (error code %d)", resp.ErrorCode)
 		}
 		for i, p := range resp.Topics[0].Partitions {

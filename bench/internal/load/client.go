@@ -122,3 +122,18 @@ func (c *Client) AwaitHint() error {
 	}
 	return errors.New("steering is not on: a leader in another zone gave no hint")
 }
+
+// Introduce has the proxy meet so many clients, each of which writes once to another zone.
+func (c *Client) Introduce(clients int) error {
+	conn, err := c.open(c.leader(remotePartition), apiVersionsCall())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	write := c.produceCall(remotePartition)
+	for i := 0; err == nil && i < clients; i++ {
+		write.frame = frame.EncodeRequest(fmt.Sprint("service-", i), write.req)
+		err = conn.exchange(write)
+	}
+	return err
+}

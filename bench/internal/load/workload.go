@@ -25,8 +25,17 @@ const (
 	Idle
 	// Routed reads from a leader in another zone, as a library that is not hinted.
 	Routed
-	// Metadata asks for all topics.
+	// InSession is Fetch within a fetch session, of which a few partitions are busy.
+	InSession
+	// RoutedInSession is Routed for such a client, which then names every partition each time.
+	RoutedInSession
+	// Metadata asks for all topics, and ProducersMetadata for each by name.
 	Metadata
+	ProducersMetadata
+	// Heartbeat, Commit and Join are a classic group's requests.
+	Heartbeat
+	Commit
+	Join
 	// Churn makes a connection for each Produce, and counts connections.
 	Churn
 )
@@ -39,7 +48,7 @@ type Workload struct {
 	Kind        Kind
 	Connections int
 	InFlight    int
-	// Partitions counts those with records in each Fetch response.
+	// Partitions counts those with records in each Fetch response, or those of a session or a commit.
 	Partitions int32
 }
 
@@ -59,10 +68,12 @@ type Session struct {
 }
 
 type worker struct {
-	addr        string
-	conn        *conn
-	hello, call *call
-	done        int
+	addr string
+	conn *conn
+	// opening are the calls with which a connection begins, and call is the one that it repeats.
+	opening []*call
+	call    *call
+	done    int
 }
 
 // Open makes the workload's connections, and one request on each.
@@ -70,7 +81,7 @@ func (c *Client) Open(w Workload) (*Session, error) {
 	s := &Session{client: c, workload: w}
 	for i := range w.Connections {
 		k := c.newWorker(w, int32(i))
-		conn, err := c.open(k.addr, k.hello, k.call)
+		conn, err := c.open(k.addr, k.opening...)
 		if err != nil {
 			s.Close()
 			return nil, fmt.Errorf("connection %d: %w", i+1, err)
@@ -82,22 +93,35 @@ func (c *Client) Open(w Workload) (*Session, error) {
 }
 
 func (c *Client) newWorker(w Workload, index int32) *worker {
-	k := &worker{addr: c.brokers[LocalBroker], hello: apiVersionsCall()}
+	k := &worker{addr: c.brokers[LocalBroker], opening: []*call{apiVersionsCall()}}
 	switch w.Kind {
 	case Produce, Churn:
 		partition := index % c.cfg.Cluster.Partitions
 		k.addr, k.call = c.leader(partition), c.produceCall(partition)
 	case Fetch:
-		k.call = c.fetchCall(remotePartition, w.Partitions, func(node int32) error {
-			return fmt.Errorf("the client is sent out of its zone, to broker %d", node)
-		})
+		k.call = c.fetchCall(remotePartition, w.Partitions, stayLocal)
 	case Idle:
 		k.call = c.fetchCall(remotePartition, w.Partitions, func(int32) error { return nil })
 	case Routed:
-		k.addr, k.hello, k.call = c.brokers[mock.RoutedLeader], greeting("unknown"), c.routedCall(w.Partitions)
+		k.addr, k.opening = c.brokers[mock.RoutedLeader], []*call{greeting("unknown")}
+		k.call = c.routedCall(w.Partitions*c.cfg.Cluster.Followers, w.Partitions)
+	case InSession:
+		k.opening, k.call = append(k.opening, c.sessionCall(0, w.Partitions)), c.sessionCall(1, mock.BusyPartitions)
+	case RoutedInSession:
+		k.addr, k.opening = c.brokers[mock.RoutedLeader], []*call{greeting("kafka-python"), c.routedCall(w.Partitions, w.Partitions)}
+		k.call = c.routedCall(w.Partitions, mock.BusyPartitions)
 	case Metadata:
-		k.call = c.metadataCall()
+		k.call = c.metadataCall(metadataRequest())
+	case ProducersMetadata:
+		k.call = c.metadataCall(c.producersMetadata())
+	case Heartbeat:
+		k.call = heartbeatCall()
+	case Commit:
+		k.call = commitCall(w.Partitions)
+	case Join:
+		k.call = c.joinCall()
 	}
+	k.opening = append(k.opening, k.call)
 	return k
 }
 
@@ -169,7 +193,7 @@ func (s *Session) pipeline(k *worker, more func() bool) error {
 func (s *Session) churn(k *worker, more func() bool) error {
 	for ; more(); k.done++ {
 		k.conn.Close()
-		conn, err := s.client.open(k.addr, k.hello, k.call)
+		conn, err := s.client.open(k.addr, k.opening...)
 		if err != nil {
 			return err
 		}

@@ -21,6 +21,10 @@ func served() []kmsg.ApiVersionsResponseApiKey {
 		{ApiKey: kmsg.Fetch.Int16(), MinVersion: 13, MaxVersion: 17},
 		{ApiKey: kmsg.ListOffsets.Int16(), MinVersion: 1, MaxVersion: 10},
 		{ApiKey: kmsg.Metadata.Int16(), MinVersion: 1, MaxVersion: 13},
+		{ApiKey: kmsg.OffsetCommit.Int16(), MinVersion: 2, MaxVersion: 9},
+		{ApiKey: kmsg.JoinGroup.Int16(), MinVersion: 2, MaxVersion: 9},
+		{ApiKey: kmsg.Heartbeat.Int16(), MinVersion: 0, MaxVersion: 4},
+		{ApiKey: kmsg.DescribeConfigs.Int16(), MinVersion: 1, MaxVersion: 4},
 		{ApiKey: kmsg.ApiVersions.Int16(), MinVersion: 0, MaxVersion: 4},
 	}
 }
@@ -56,6 +60,14 @@ func (c *Cluster) answer(node int32, request []byte) (kmsg.Response, error) {
 		return c.fetch(clientID, req)
 	case *kmsg.ListOffsetsRequest:
 		return listEnds(req), nil
+	case *kmsg.JoinGroupRequest:
+		return join(req), nil
+	case *kmsg.OffsetCommitRequest:
+		return commit(req), nil
+	case *kmsg.HeartbeatRequest:
+		return req.ResponseKind(), nil
+	case *kmsg.DescribeConfigsRequest:
+		return describeConfigs(req), nil
 	default:
 		resp := kmsg.NewPtrApiVersionsResponse()
 		resp.Version, resp.ApiKeys = version, served()
@@ -162,14 +174,26 @@ func listEnds(req *kmsg.ListOffsetsRequest) kmsg.Response {
 	return resp
 }
 
-// fetch opens no session, like a broker whose session cache is full, and never
-// hints, like one with no replica selector.
+func describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Response {
+	resp := &kmsg.DescribeConfigsResponse{Version: req.Version}
+	for _, asked := range req.Resources {
+		resp.Resources = append(resp.Resources, kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName})
+	}
+	return resp
+}
+
+// fetch never hints, like a broker with no replica selector. Its one session keeps no epoch, and always has news of the same partitions.
 func (c *Cluster) fetch(clientID *string, req *kmsg.FetchRequest) (kmsg.Response, error) {
 	resp := kmsg.NewPtrFetchResponse()
 	resp.Version = req.Version
+	if req.SessionEpoch >= 0 {
+		resp.SessionID = SessionID
+	}
 	if req.SessionEpoch > 0 {
-		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
-		return resp, nil
+		req.Topics = []kmsg.FetchRequestTopic{{TopicID: topicID(TopicName(0))}}
+		for index := range int32(BusyPartitions) {
+			req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.FetchRequestTopicPartition{Partition: 1 + index})
+		}
 	}
 	for _, asked := range req.Topics {
 		topic := kmsg.FetchResponseTopic{TopicID: asked.TopicID}

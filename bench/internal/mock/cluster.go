@@ -20,6 +20,9 @@ const Brokers = 3
 // RoutedLeader leads every partition of a cluster with Config.Followers.
 const RoutedLeader = 1
 
+// An incremental fetch, in the session SessionID, gets records of so many partitions from 1 on.
+const SessionID, BusyPartitions = 7, 4
+
 // Rack gives a broker's zone.
 func Rack(node int32) string { return fmt.Sprintf("zone-%c", 'a'+node) }
 

@@ -103,6 +103,9 @@ func (p *Process) Stop(cause error) error {
 	return cause
 }
 
+// URL gives that of one of the proxy's pages.
+func (p *Process) URL(path string) string { return "http://" + p.ports.http() + path }
+
 // Route gives the address to dial for an advertised one. It never lets a
 // client go round the proxy, nor leave loopback.
 func (p *Process) Route(advertised string) (string, error) {
