@@ -13,7 +13,7 @@ type logReader struct {
 	version    int16
 	partitions []int32
 	offsets    [4]int64
-	// takesSparse lets a response name the topic twice.
+	// takesSparse lets a response name the topic twice, and end in filler.
 	takesSparse bool
 	// last is what the latest response said of each partition.
 	last [4]kmsg.FetchResponseTopicPartition
@@ -40,7 +40,7 @@ func (r *logReader) begin() sentRequest { return r.send(r.request())[0] }
 func (r *logReader) finish(sent sentRequest) (batches []string) {
 	r.t.Helper()
 	resp := r.receive(sent).(*kmsg.FetchResponse)
-	if r.takesSparse && len(resp.Topics) == 2 {
+	if r.takesSparse && len(resp.Topics) > 1 {
 		resp.Topics = []kmsg.FetchResponseTopic{{Partitions: slices.Concat(resp.Topics[0].Partitions, resp.Topics[1].Partitions)}}
 	}
 	if resp.ErrorCode != 0 || len(resp.Topics) != 1 {

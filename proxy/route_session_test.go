@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -10,7 +11,7 @@ import (
 func sessionSetup(t *testing.T, version int16) (*logged, *fixture, *logReader) {
 	l, f := routedSetup(t, 1)
 	l.change(func() { l.sessions = logSessions{} })
-	r := f.broker(leader).as(software{"kafka-python", "2.3.0"}).reading(version, 0, 3)
+	r := f.broker(leader).reading(version, 0, 3)
 	r.takesSparse = true
 	equalLists(t, "backlog", r.poll(), batch(near, 0, 0), batch(near, 3, 0))
 	return l, f, r
@@ -62,13 +63,30 @@ func TestEmptySparseAnswerShowsEveryPartition(t *testing.T) {
 	equal(t, "end", r.last[3].HighWatermark, 1)
 }
 
-func TestStrangerGetsNoSideSession(t *testing.T) {
+func TestClientThatAsksForNoSessionGetsNoneOnItsSideConnections(t *testing.T) {
 	t.Parallel()
-	l, f := routedSetup(t, 2)
-	l.change(func() { l.sessions = logSessions{} })
-	r := f.broker(leader).as(software{"homemade", "1.0.0"}).reading(12, 0)
-	for range 2 {
-		r.wantFrom("backlog", near)
-		equal(t, "epoch", lastFetchAt(l, near).SessionEpoch, -1)
+	l, f := routedSetup(t, 1)
+	r := f.broker(leader).reading(12, 0)
+	req := r.request()
+	req.SessionEpoch = -1
+	equalLists(t, "batches", r.sound(r.send(req)[0]), batch(near, 0, 0))
+	equal(t, "epoch", lastFetchAt(l, near).SessionEpoch, -1)
+}
+
+func TestRoutedClientsTopicsAreRefreshedInItsZone(t *testing.T) {
+	t.Parallel()
+	l, f := routedSetup(t, 9)
+	l.change(func() { l.padding = 1 << 20 })
+	r := f.broker(leader).reading(12, 0)
+	r.wantFrom("first", near)
+	askedAt := func(node int32) int {
+		return len(l.matching(func(c *call) bool { return c.key == kmsg.Metadata && c.node == node && c.clientID == r.id }))
 	}
+	before := askedAt(leader)
+	for range 5 {
+		f.skip(900 * time.Millisecond)
+		r.wantFrom("later", near)
+	}
+	equal(t, "questions at the leader", askedAt(leader), before)
+	equal(t, "the follower was asked", askedAt(near) > 0, true)
 }

@@ -35,7 +35,7 @@ func TestBacklogIsRoutedFromItsFirstByteAtEveryVersion(t *testing.T) {
 				req := sent.req.(*kmsg.FetchRequest)
 				equal(t, "version", req.Version, max(version, 11))
 				equal(t, "client.id and rack", [2]string{sent.clientID, req.Rack}, [2]string{"app", "az2"})
-				equal(t, "session epoch", req.SessionEpoch, -1)
+				equal(t, "asks for a session", req.SessionEpoch == 0, version >= 7)
 			}
 			equal(t, "fetches at the leader", len(l.fetchesAt(leader)), 0)
 			f.wantNoFailure()

@@ -194,12 +194,10 @@ func (m *FetchMerger) finish(s *Stream, others []byte, spare int) {
 	if s.Pass(0); len(others) > 0 {
 		s.Emit(others)
 	}
-	if rest := s.Rest(); spare > 0 || m.version >= 12 && len(rest) > 1 {
-		padding := m.write(func(b []byte) []byte { return append(b, make([]byte, len(rest)+spare)...) })
-		if m.version >= 12 {
-			padTags(s, padding)
-		}
-		replaceLast(s, 0, padding)
+	if rest := s.Rest(); m.version >= 12 && len(rest)+spare > 1 {
+		tags := m.write(func(b []byte) []byte { return append(b, make([]byte, len(rest)+spare)...) })
+		padTags(s, tags)
+		replaceLast(s, 0, tags)
 	}
 	s.PassRest()
 }

@@ -1,14 +1,12 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -45,16 +43,14 @@ func TestSparseAnswerIsFilledIn(t *testing.T) {
 	everyVersion(t, 7, MaxFetchVersion, kmsg.NewPtrFetchResponse, func(t *testing.T, rng *rand.Rand, answer *kmsg.FetchResponse) {
 		version := answer.Version
 		for _, answer.Version = range partVersions(version) {
-			m := newMerging(rng, answer, []int{3, 3, 3, 300}[rng.IntN(4)])
+			m := newMerging(rng, answer, []int{3, 3, 3, 140}[rng.IntN(4)])
 			frame := responseFrame(answer)
 			out := walkOnce(t, frame, m.walkSparse(&merger, version))
 			everySplit(t, rng, frame, out, m.walkSparse(&merger, version))
 			want, _ := m.beginSparse(&merger, version)
-			if end := len(responseFrame(want)); version < 12 {
-				if int(binary.BigEndian.Uint32(out)) != len(out)-4 || len(bytes.Trim(out[end:], "\x00")) > 0 {
-					t.Fatalf("wrong length, or more than zeros at the end: %x", out)
-				}
-				out = kbin.AppendBytes(nil, out[4:end])
+			if version < 12 {
+				filler := strings.Repeat(" ", len(out)-len(responseFrame(want))-emptyFillerBytes)
+				want.Topics = append(want.Topics, kmsg.FetchResponseTopic{Topic: filler})
 			}
 			requireResponse(t, out, want)
 		}
@@ -70,5 +66,14 @@ func TestSparseAnswerWithAStrayPartitionFailsTheMerge(t *testing.T) {
 		if oneOfTwo(version).walkSparse(&FetchMerger{}, version)(s); !errors.Is(s.Err(), ErrMalformed) {
 			t.Errorf("v%d: got %v", version, s.Err())
 		}
+	}
+}
+
+func TestRoomBeyondTheLongestNameGoesToSeveralFillers(t *testing.T) {
+	m := oneOfTwo(10)
+	m.answer.Topics[0].Partitions = slices.Repeat(m.answer.Topics[0].Partitions, 2000)
+	out, got := walkOnce(t, responseFrame(m.answer), m.walkSparse(&FetchMerger{}, 10)), &kmsg.FetchResponse{Version: 10}
+	if err := got.ReadFrom(out[8:]); err != nil || len(got.Topics) != 1+2+3 || !slices.Equal(responseFrame(got)[8:], out[8:]) {
+		t.Errorf("%d topics in %d bytes, of which they fill %d: %v", len(got.Topics), len(out), len(responseFrame(got)), err)
 	}
 }

@@ -20,9 +20,6 @@ const (
 	// SlowToRefetch: it drops the records that come with a hint, and asks the follower
 	// for them only when its fetch there ends, which by default can take five seconds.
 	SlowToRefetch
-	// KeepsSessions: it uses fetch sessions. It takes a Fetch response that names
-	// a topic twice or with no partitions, and before v12 one that ends in zeros.
-	KeepsSessions
 
 	// SoundRange and SoundSticky: as a group's leader, it assigns rightly by racks.
 	SoundRange
@@ -70,7 +67,7 @@ var table = []struct {
 	traits         Traits
 }{
 	{java, version{2, 4, 0}, series(4, 4), FollowsHints},
-	{java, earliest, latest, LooksUpBrokers | KeepsSessions | RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
+	{java, earliest, latest, LooksUpBrokers | RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
 	{java, version{3, 5, 0}, series(4, 4), SoundRange},
 	// From 3.5.0 it throws, or hands a partition over without revoking it (KAFKA-15170).
 	{java, version{3, 7, 1}, series(4, 4), SoundSticky},
@@ -82,14 +79,14 @@ var table = []struct {
 
 	// Older ones name themselves on few connections, or are stranded by some hints.
 	{franzGo, version{1, 21, 4}, series(1, 22), FollowsHints | SoundRange | SoundSticky},
-	{franzGo, earliest, latest, SlowToRefetch | KeepsSessions | RetriesLogin | Redials | RedialsQuietly | KeepsClosedCoordinator | AsksAnyBroker},
+	{franzGo, earliest, latest, SlowToRefetch | RetriesLogin | Redials | RedialsQuietly | KeepsClosedCoordinator | AsksAnyBroker},
 	{franzGo, version{1, 22, 0}, latest, LooksUpBrokers | KeepsLastLeader},
 
 	// Older ones give their application's version as their own.
 	{sarama, version{1, 47, 0}, series(1, 63), FollowsHints},
 	{sarama, earliest, latest, LooksUpBrokers | RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
 
-	{"kafka-python", earliest, latest, KeepsSessions | RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
+	{"kafka-python", earliest, latest, RetriesLogin | Redials | AsksAnyBroker | HoldsUnled},
 	{nameless, earliest, latest, RetriesLogin | NeedsNotice},
 }
 

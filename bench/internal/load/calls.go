@@ -19,7 +19,7 @@ const (
 	fetchVersion       = 17
 )
 
-const noHint = -1
+const noHint, noSession = -1, -1
 
 // apiVersionsCall gives the name of the client whose requests these imitate, as a proxy hints only libraries that it knows.
 func apiVersionsCall() *call { return greeting("apache-kafka-java") }
@@ -93,8 +93,10 @@ func (c *Client) fetchRequest(first, count int32) *kmsg.FetchRequest {
 }
 
 // routedCall reads count partitions, and wants records of so many in each response.
-func (c *Client) routedCall(count, withRecords int32) *call {
-	return newCall(c.fetchRequest(0, count), func(resp *kmsg.FetchResponse) error {
+func (c *Client) routedCall(count, withRecords, sessionEpoch int32) *call {
+	req := c.fetchRequest(0, count)
+	req.SessionEpoch = sessionEpoch
+	return newCall(req, func(resp *kmsg.FetchResponse) error {
 		seen, batches := map[int32]bool{}, int32(0)
 		for _, topic := range resp.Topics {
 			for _, p := range topic.Partitions {

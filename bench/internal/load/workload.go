@@ -104,12 +104,12 @@ func (c *Client) newWorker(w Workload, index int32) *worker {
 		k.call = c.fetchCall(remotePartition, w.Partitions, func(int32) error { return nil })
 	case Routed:
 		k.addr, k.opening = c.brokers[mock.RoutedLeader], []*call{greeting("unknown")}
-		k.call = c.routedCall(w.Partitions*c.cfg.Cluster.Followers, w.Partitions)
+		k.call = c.routedCall(w.Partitions*c.cfg.Cluster.Followers, w.Partitions, noSession)
 	case InSession:
 		k.opening, k.call = append(k.opening, c.sessionCall(0, w.Partitions)), c.sessionCall(1, mock.BusyPartitions)
 	case RoutedInSession:
-		k.addr, k.opening = c.brokers[mock.RoutedLeader], []*call{greeting("kafka-python"), c.routedCall(w.Partitions, w.Partitions)}
-		k.call = c.routedCall(w.Partitions, mock.BusyPartitions)
+		k.addr, k.opening = c.brokers[mock.RoutedLeader], []*call{greeting("unknown"), c.routedCall(w.Partitions, w.Partitions, 0)}
+		k.call = c.routedCall(w.Partitions, mock.BusyPartitions, 0)
 	case Metadata:
 		k.call = c.metadataCall(metadataRequest())
 	case ProducersMetadata:

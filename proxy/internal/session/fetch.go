@@ -24,6 +24,8 @@ type reads struct {
 	// fetched is set by a consumer's first Fetch, and longPoll is how long the broker may hold its last.
 	fetched  bool
 	longPoll time.Duration
+	// wantsSession is set by the first Fetch that asks for a fetch session.
+	wantsSession bool
 	// deliveries counts the partitions that came with records.
 	deliveries uint32
 }
@@ -190,6 +192,7 @@ func planFetch(s *Session, r *request) (fetch wire.FetchRequest, plan consumer.F
 		plan = c.Plan(now)
 	}
 	s.reads.fetched, s.reads.longPoll = true, plan.MaxWait
+	s.reads.wantsSession = s.reads.wantsSession || r.Version >= sessionsVersion && fetch.SessionEpoch >= 0
 	return fetch, plan, true
 }
 

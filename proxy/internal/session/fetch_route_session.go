@@ -7,11 +7,10 @@ import (
 
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing/consumer"
-	"github.com/zoneproxy/zoneproxy/routing/library"
 )
 
-// A routed client has no fetch session, and names all of its partitions each time. If it would
-// have had one directly, each side connection keeps its own, so that brokers get only the changes.
+// A routed client has no fetch session, and names all of its partitions each time. If it has
+// asked for one, each side connection keeps its own, so that brokers get only the changes.
 
 const sessionsVersion = 7
 
@@ -31,7 +30,7 @@ func (rt *routed) sessionFor(poll *consumer.Poll) *wire.FetchSession {
 		rt.sessions = append(rt.sessions, sideSession{})
 	}
 	switch held := &rt.sessions[poll.Slot]; {
-	case version < sessionsVersion || !rt.s.library().Has(library.KeepsSessions):
+	case version < sessionsVersion || !rt.s.reads.wantsSession:
 		*held = sideSession{}
 	case held.broker != poll.Broker.ID || held.version != version:
 		*held = sideSession{poll.Broker.ID, version, &wire.FetchSession{}}
