@@ -112,6 +112,8 @@ func (b *runner) chooseTargets(ctx context.Context) ([]target.Target, error) {
 	}
 	if o.zoneproxy == "" && hasZoneproxy(targets) {
 		build := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", binary, "./cmd/zoneproxy")
+		// So are releases built.
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := build.CombinedOutput(); err != nil {
 			return nil, fmt.Errorf("building zoneproxy (run in bench/, or give -zoneproxy): %w\n%s", err, output)
 		}

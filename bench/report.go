@@ -88,6 +88,7 @@ func (r *results) markdown() string {
 		r.latencyTable() +
 		r.metricTable("Cores per GB/s of records", r.proxies(), coresPerGB) +
 		r.metricTable("Memory per idle connection, KiB", r.proxies(), idleMemory) +
+		r.metricTable("Private memory once the first client is served, MiB", r.proxies(), startMemory) +
 		r.metricTable("Peak memory, MiB", r.proxies(), always(sample.peakMiB)) +
 		r.failureTable()
 }
@@ -104,6 +105,13 @@ func idleMemory(r row) metric {
 		return nil
 	}
 	return sample.idleKiB
+}
+
+func startMemory(r row) metric {
+	if r.name != idle(500).name {
+		return nil
+	}
+	return sample.privateMiB
 }
 
 func (r *results) goalTable() string {

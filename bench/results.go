@@ -24,6 +24,7 @@ func (s sample) cpuTotal() float64    { return micros(s.after.CPU - s.before.CPU
 func (s sample) cpuMicros() float64   { return s.cpuTotal() / float64(s.Requests) }
 func (s sample) startMicros() float64 { return micros(s.started.CPU) }
 func (s sample) startMiB() float64    { return float64(s.started.Resident) / mib }
+func (s sample) privateMiB() float64  { return float64(s.started.Private) / mib }
 func (s sample) p50() float64         { return micros(s.P50) }
 func (s sample) p99() float64         { return micros(s.P99) }
 func (s sample) peakMiB() float64     { return float64(s.after.Peak) / mib }

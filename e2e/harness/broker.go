@@ -91,6 +91,9 @@ func (b *Broker) launch(t testing.TB) {
 		"inter.broker.listener.name": "REPLICATION",
 		"log.dirs":                   b.dataDir,
 	})
+	if b.cluster.options.NoRacks {
+		delete(properties, "broker.rack")
+	}
 	if b.cluster.options.Selector {
 		properties["replica.selector.class"] = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
 	}

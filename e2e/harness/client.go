@@ -21,7 +21,7 @@ var bindSource string
 // Consumers start at the earliest offset, and go back there if they are reset.
 type Client struct {
 	Bootstrap       string
-	Zone            Zone // sets only the source address
+	Zone            Zone   // sets only the source address
 	Topic           string // for Java's consumer with no group, a final * stands for any text
 	ID              string
 	Rack            string

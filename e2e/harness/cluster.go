@@ -27,6 +27,7 @@ type ClusterOptions struct {
 	Version  string  // default KafkaVersion()
 	NodeIDs  []int32 // one broker each, placed in Zones() in turn
 	Selector bool    // RackAwareReplicaSelector
+	NoRacks  bool    // no broker.rack, though the brokers keep their zones
 	// SeparateController lets every broker be stopped. Otherwise the first is also the only controller.
 	SeparateController bool
 	Listeners          []Listener // besides the plaintext one

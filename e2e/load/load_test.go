@@ -12,8 +12,8 @@ import (
 
 const (
 	zone = harness.ZoneA
-	// window takes in two of the longest fetch waits.
-	settling, window = 15 * time.Second, 50 * time.Second
+	// settling outlasts the longest fetch wait, and window takes in two.
+	settling, window = 30 * time.Second, 50 * time.Second
 	// ownID is the client.id of the proxy's own connections.
 	ownID = "zoneproxy"
 )
@@ -58,9 +58,11 @@ func testShape(t *testing.T, layout shape) {
 }
 
 func TestClusterWithNoRacks(t *testing.T) {
-	properties := smallLogs()
-	properties["broker.rack"] = ""
-	s, layout := &site{Cluster: harness.StartCluster(t, harness.ClusterOptions{Properties: properties})}, shape{topics: 1, partitions: 1000}
+	s, layout := &site{Cluster: harness.StartCluster(t, harness.ClusterOptions{Properties: smallLogs(), NoRacks: true})}, shape{topics: 1, partitions: 1000}
+	brokers, err := s.Admin.ListBrokers(t.Context())
+	if harness.Must(t, "listing the brokers", err); brokers[0].Rack != nil {
+		t.Fatalf("a broker has the rack %q", *brokers[0].Rack)
+	}
 	topics := layout.create(t, s.Cluster)
 	s.consume(t, "Java", false, topics, nil)
 	s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return layout.write(t, bootstrap, topics) })

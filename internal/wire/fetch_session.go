@@ -28,11 +28,16 @@ type sessionKey struct {
 type sessionTopic struct {
 	Topic
 	partitions map[int32]*sessionRead
+	// last is the one that was last noted.
+	last *sessionRead
 }
 
 type sessionRead struct {
-	sent  [longestRead]byte
+	sent [longestRead]byte
+	// round is zero once it has left the session.
 	round uint32
+	// next is the one that was last noted after this. Fetches keep their order, so it spares the map.
+	next *sessionRead
 }
 
 type droppedTopic struct {
@@ -61,7 +66,7 @@ func (s *FetchSession) update(f *FetchSplitter, reads []int32) (changed []int32,
 	if s.topics == nil {
 		s.topics = map[sessionKey]*sessionTopic{}
 	}
-	s.round++
+	s.round = max(s.round+1, 1)
 	s.changed = s.changed[:0]
 	for rest := reads; len(rest) > 0; {
 		run, topic := rest[:f.run(rest)], s.topic(f.Topic(rest[0]))
@@ -84,7 +89,7 @@ func (s *FetchSession) update(f *FetchSplitter, reads []int32) (changed []int32,
 func (s *FetchSession) topic(t *Topic) *sessionTopic {
 	topic := s.topics[sessionKey{string(t.Name), t.ID}]
 	if topic == nil {
-		topic = &sessionTopic{Topic{bytes.Clone(t.Name), t.ID}, map[int32]*sessionRead{}}
+		topic = &sessionTopic{Topic{bytes.Clone(t.Name), t.ID}, map[int32]*sessionRead{}, &sessionRead{}}
 		s.topics[sessionKey{string(t.Name), t.ID}] = topic
 	}
 	return topic
@@ -92,8 +97,10 @@ func (s *FetchSession) topic(t *Topic) *sessionTopic {
 
 // note reports whether the broker lacks this read as it now is.
 func (s *FetchSession) note(topic *sessionTopic, read []byte) (changed bool) {
-	index := readIndex(read)
-	held := topic.partitions[index]
+	index, held := readIndex(read), topic.last.next
+	if held == nil || held.round == 0 || readIndex(held.sent[:]) != index {
+		held = topic.partitions[index]
+	}
 	if changed = held == nil; changed {
 		held = &sessionRead{}
 		topic.partitions[index] = held
@@ -101,7 +108,7 @@ func (s *FetchSession) note(topic *sessionTopic, read []byte) (changed bool) {
 	}
 	changed = changed || !bytes.Equal(held.sent[:len(read)], read)
 	copy(held.sent[:], read)
-	held.round = s.round
+	held.round, topic.last.next, topic.last = s.round, held, held
 	return changed
 }
 
@@ -110,7 +117,7 @@ func (s *FetchSession) dropOthers() {
 		var indexes []int32
 		for index, held := range topic.partitions {
 			if held.round != s.round {
-				indexes = append(indexes, index)
+				indexes, held.round, held.next = append(indexes, index), 0, nil
 				delete(topic.partitions, index)
 			}
 		}

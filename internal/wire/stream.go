@@ -162,6 +162,9 @@ func (s *Stream) Left() int { return s.left }
 // Buffered reports whether unread bytes have arrived.
 func (s *Stream) Buffered() bool { return s.parsed < s.filled }
 
+// Arrived reports whether the rest of the frame has, so that reading and passing it cannot wait.
+func (s *Stream) Arrived() bool { return s.left <= s.filled-s.parsed }
+
 // Held gives the bytes read and not yet passed. Like every slice that a Stream
 // gives, it is good until the next field is read.
 func (s *Stream) Held() []byte { return s.data[s.passed:s.parsed] }

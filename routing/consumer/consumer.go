@@ -70,6 +70,7 @@ type Consumer struct {
 	request   Request
 	rate      rate
 	budget    budget
+	steady    steadiness
 	// flow is what this broker gives as a follower.
 	flow flow
 	// router is nil until the client may be routed.
@@ -156,6 +157,7 @@ type fetchedPartition struct {
 	withheld bool
 	erred    bool
 
+	steady  steadyState
 	hint    hintState
 	returns returnState
 	end     endState
@@ -177,6 +179,7 @@ func (c *Consumer) Update(s Situation) {
 		}
 	}
 	c.situation, c.planned = s, time.Time{}
+	c.steady.epoch++
 	c.router.reconsider()
 }
 

@@ -52,6 +52,8 @@ func (c *Consumer) Begin(r Request, now time.Time) {
 		c.session++
 	}
 	c.misplaced = c.managed && c.isMisplaced(now)
+	c.countSteady()
+	c.steady.want(hinted && c.router == nil && !c.misplaced && c.isBusy(now))
 	c.overQuota = c.misplaced && s.Activity.metQuota(now)
 	c.movable = s.Mode == routing.Steer && !s.StandIn && s.Crossing(routing.Moving) == routing.Moving &&
 		(hinted || !r.LoginIsUnique && !s.Activity.impatience.lasts(now))
@@ -70,6 +72,11 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 		return false
 	}
 	continued := state.session == c.session || !c.request.Incremental && state.session == c.session-1
+	if continued && offset >= state.offset && c.isSteady(state) {
+		state.session, state.offset, state.named = c.session, offset, now
+		return false
+	}
+	state.steady.epoch = 0
 	begins := offset < state.offset || !continued && now.Sub(state.end.asked) >= askEndEvery
 	afresh := offset < state.offset || !continued && now.Sub(state.named) > longRest
 	if (state.named.IsZero() || !continued && !c.following && c.follows(state.described())) && c.needsLayout() {
@@ -201,6 +208,7 @@ func (c *Consumer) onQuietFollower() bool { return c.following && !c.delivered }
 // review visits all of the connection's partitions.
 func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {
 	c.router.reconsider()
+	c.steady.epoch++
 	if c.following, c.reading = false, c.reading[:0]; c.router != nil {
 		c.router.readsHome = false
 	}

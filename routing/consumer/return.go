@@ -121,6 +121,7 @@ func (c *Consumer) mustReturn(p *topology.Partition, state *fetchedPartition, no
 // to be given to Steer. A full fetch must be answered for all of its partitions, or for none.
 func (c *Consumer) ToAnswerThrottled(now time.Time) map[topology.TopicKey][]int32 {
 	c.misplaced = c.managed && c.isMisplaced(now)
+	c.steady.want(false)
 	partitions, anyReturn := map[topology.TopicKey][]int32{}, false
 	for key, t := range c.topics {
 		for index, state := range t.partitions {

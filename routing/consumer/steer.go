@@ -55,15 +55,27 @@ type Verdict struct {
 
 // Steer decides on one partition of a response. t may be nil.
 func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
-	s := &c.situation
-	v := Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: s.Crossing(routing.NoReplica)}
 	c.delivered = c.delivered || f.RecordBytes > 0
 	c.budget.earn(f.RecordBytes)
 	state := c.track(t, f.Index)
 	if state == nil {
-		return v
+		return Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: c.situation.Crossing(routing.NoReplica)}
 	}
-	state.session = c.session
+	if state.session = c.session; f.Answer == (Answer{Preferred: topology.NoBrokerID}) && state.end.floor == 0 && c.isSteady(state) {
+		return c.steerSteady(state, &f, now)
+	}
+	c.countSteady()
+	info := t.shared.Info()
+	v := c.judge(state, f, now)
+	if state.steady.epoch = 0; f.Error == 0 && c.follows(state.described()) && !t.exemptIn(&c.situation) {
+		c.noteSteady(state, info, v)
+	}
+	return v
+}
+
+func (c *Consumer) judge(state *fetchedPartition, f Fetched, now time.Time) Verdict {
+	s, t := &c.situation, state.topic
+	v := Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: s.Crossing(routing.NoReplica)}
 	withheld := state.withheld && f.Error == errUnknownLeaderEpoch
 	if withheld {
 		v.Error = 0

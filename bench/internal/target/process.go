@@ -126,6 +126,8 @@ type Usage struct {
 	CPU time.Duration
 	// Resident and Peak are bytes of memory, not counting the kernel's.
 	Resident, Peak int
+	// Private is the part of Resident that is not the pages of files, which processes share and the kernel can drop.
+	Private int
 }
 
 // Usage reads the scheduler's own count of nanoseconds, which takes in all
@@ -144,7 +146,8 @@ func (p *Process) Usage() (Usage, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	resident, residentErr := statusBytes(status, "VmRSS:")
 	peak, peakErr := statusBytes(status, "VmHWM:")
-	return Usage{CPU: time.Duration(cpu.Nano()), Resident: resident, Peak: peak}, errors.Join(err, residentErr, peakErr)
+	private, privateErr := statusBytes(status, "RssAnon:")
+	return Usage{CPU: time.Duration(cpu.Nano()), Resident: resident, Peak: peak, Private: private}, errors.Join(err, residentErr, peakErr, privateErr)
 }
 
 func statusBytes(status []byte, field string) (int, error) {

@@ -12,12 +12,14 @@ type pace struct {
 	tick    uint32
 	reads   uint8
 	wasBusy bool
+	// midExchange is set if the last frame was a step, which another is about to follow.
+	midExchange bool
 }
 
 // park is called between frames. If it reports true, the goroutine must end at
 // once: another will resume the pump when more comes.
 func (p *pace) park(g *Group, from socket.Peer) bool {
-	if from.Stream.Buffered() {
+	if from.Stream.Buffered() || p.midExchange {
 		return false
 	}
 	if tick := g.Ticks(); tick != p.tick {

@@ -54,7 +54,7 @@ func (c *Conn[N]) relayRequest(from *wire.Stream) error {
 	if limit := c.group.options.FrameBytes; size < 0 || size > limit {
 		return ending.Failf(ending.FrameLimit, "a request declares %d bytes, and max-frame-bytes allows 0 to %d", size, limit)
 	}
-	c.request = Request{Size: 4 + size, Number: c.requests}
+	c.request, c.requestPace.midExchange = Request{Size: 4 + size, Number: c.requests}, false
 	return c.handler.Request(&c.request)
 }
 
@@ -89,6 +89,7 @@ func (c *Conn[N]) Inject(p Pending[N], frame []byte) bool {
 // enqueue comes before any of a request is passed.
 func (c *Conn[N]) enqueue(p Pending[N]) bool {
 	limit := c.group.options.InFlight
+	c.requestPace.midExchange = p.Step
 	if c.request.longID {
 		limit = min(limit, longIDInFlight)
 	}

@@ -39,7 +39,7 @@ func (c *Conn[N]) relayResponse(from *wire.Stream) error {
 	if !from.Buffered() {
 		from.Flush()
 	}
-	c.answering = Pending[N]{}
+	c.responsePace.midExchange, c.answering = c.answering.Step, Pending[N]{}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.queue.pop()

@@ -13,7 +13,7 @@ import (
 )
 
 // A Fetch response streams, so only fields of fixed width can change. Brokers' addresses follow
-// the records, and are blanked. The lock is taken for each partition, since walking waits for the broker.
+// the records, and are blanked. Unless all of it has come, the lock is taken for each partition, since walking may wait.
 
 // noTopicsBytes is the most that follows the head of a response with no topics and no tags.
 const noTopicsBytes = 4
@@ -40,9 +40,17 @@ func steeredFetchResponse(s *Session, p *pending) error {
 		}
 	}
 	var topic *consumer.FetchedTopic
+	if !from.Arrived() {
+		wire.FetchResponseRest(from, p.Version,
+			func(t wire.Topic) { topic = trackTopic(s, t, now) },
+			func(p wire.FetchPartition) wire.FetchAnswer { return steerPartition(s, topic, p, now) })
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	wire.FetchResponseRest(from, p.Version,
-		func(t wire.Topic) { topic = trackTopic(s, t, now) },
-		func(p wire.FetchPartition) wire.FetchAnswer { return steerPartition(s, topic, p, now) })
+		func(t wire.Topic) { topic = s.reads.consumer.Topic(t.Name, t.ID, now) },
+		func(p wire.FetchPartition) wire.FetchAnswer { return steerLocked(s, topic, &p, now) })
 	return nil
 }
 
@@ -79,7 +87,11 @@ func trackTopic(s *Session, t wire.Topic, now time.Time) *consumer.FetchedTopic 
 func steerPartition(s *Session, topic *consumer.FetchedTopic, p wire.FetchPartition, now time.Time) wire.FetchAnswer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	v := s.reads.consumer.Steer(topic, fetched(p), now)
+	return steerLocked(s, topic, &p, now)
+}
+
+func steerLocked(s *Session, topic *consumer.FetchedTopic, p *wire.FetchPartition, now time.Time) wire.FetchAnswer {
+	v := s.reads.consumer.Steer(topic, fetched(*p), now)
 	s.ledger.Fetched(v.Reason, v.Saved, p.RecordBytes)
 	s.reads.deliveries += uint32(min(p.RecordBytes, 1))
 	switch v.Move {

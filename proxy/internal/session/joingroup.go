@@ -1,9 +1,10 @@
 package session
 
 import (
-	"bytes"
+	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/zoneproxy/zoneproxy/internal/codec"
@@ -68,22 +69,41 @@ func consumerJoinResponse(s *Session, p *pending) error {
 
 // editRack changes the rack in an encoded subscription, and reports whether it did.
 func editRack(encoded *[]byte, edit func(rack string) string) bool {
-	const versionWithRack = 3
-	var sub kmsg.ConsumerMemberMetadata
+	at, was, found := findRack(*encoded)
+	if !found {
+		return false
+	}
+	rack := edit(codec.Text(was))
+	if rack == codec.Text(was) {
+		return false
+	}
 	// The group's leader parses these bytes, so nothing but the rack may change.
-	if sub.ReadFrom(*encoded) != nil || sub.Version != versionWithRack || !bytes.Equal(sub.AppendTo(nil), *encoded) {
-		return false
+	head := slices.Clip((*encoded)[:at])
+	if *encoded = kbin.AppendString(head, rack); rack == "" {
+		*encoded = kbin.AppendNullableString(head, nil)
 	}
-	was := codec.Text(sub.Rack)
-	rack := edit(was)
-	if rack == was {
-		return false
-	}
-	if sub.Rack = &rack; rack == "" {
-		sub.Rack = nil
-	}
-	*encoded = sub.AppendTo(nil)
 	return true
+}
+
+// findRack gives the last field of a sound v3 subscription, and its place. Its topics are many, and are not decoded.
+func findRack(subscription []byte) (at int, rack *string, found bool) {
+	const versionWithRack = 3
+	r := kbin.Reader{Src: subscription}
+	if r.Int16() != versionWithRack {
+		return 0, nil, false
+	}
+	for range r.ArrayLen() {
+		r.UnsafeString() // topic
+	}
+	r.NullableBytes() // user data
+	for range r.ArrayLen() {
+		r.UnsafeString()
+		r.Span(4 * int(r.ArrayLen())) // owned partitions
+	}
+	r.Int32() // generation
+	at = len(subscription) - len(r.Src)
+	rack = r.NullableString()
+	return at, rack, r.Ok() && len(r.Src) == 0
 }
 
 // zoneForRack gives the zone to put in place of a member's own rack, or "".
