@@ -8,14 +8,15 @@ import (
 )
 
 // A fetch may have thousands of partitions, nearly all of which are where they should be. One that
-// was judged to stay at its follower is not judged again until something that bears on that may have changed.
+// was judged to stay at a broker in the zone is not judged again until something that bears on that may have changed.
 
 // steadyState is that judgement.
 type steadyState struct {
 	// epoch is the Consumer's at the time, and info the topic's description.
 	epoch uint32
 	info  *topology.TopicInfo
-	saved bool
+	// followed is set unless the broker leads it.
+	followed, saved bool
 }
 
 // steadiness is one connection's.
@@ -37,12 +38,15 @@ func (c *Consumer) isSteady(state *fetchedPartition) bool {
 func (c *Consumer) noteSteady(state *fetchedPartition, info *topology.TopicInfo, v Verdict) {
 	if v.Answer == (Answer{Preferred: topology.NoBrokerID}) && v.Reason == routing.Local && !state.erred && !state.withheld &&
 		state.hint.phase == mayHint && state.returns.inARow == 0 && !state.returns.sent && !state.topic.keptBy(&c.situation) {
-		state.steady = steadyState{c.steady.epoch, info, v.Saved}
+		state.steady = steadyState{c.steady.epoch, info, c.follows(state.described()), v.Saved}
 	}
 }
 
 func (c *Consumer) steerSteady(state *fetchedPartition, f *Fetched, now time.Time) Verdict {
-	if f.RecordBytes > 0 {
+	if state.end.floor > 0 {
+		f.Watermarks = state.end.raise(f.Watermarks, state.steady.followed, now)
+	}
+	if f.RecordBytes > 0 && state.steady.followed {
 		c.flow.deliver(state, f.RecordBytes, now)
 		c.steady.bytes, c.steady.came = c.steady.bytes+f.RecordBytes, now
 	}

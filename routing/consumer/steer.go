@@ -61,13 +61,13 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	if state == nil {
 		return Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: c.situation.Crossing(routing.NoReplica)}
 	}
-	if state.session = c.session; f.Answer == (Answer{Preferred: topology.NoBrokerID}) && state.end.floor == 0 && c.isSteady(state) {
+	if state.session = c.session; f.Answer == (Answer{Preferred: topology.NoBrokerID}) && c.isSteady(state) {
 		return c.steerSteady(state, &f, now)
 	}
 	c.countSteady()
 	info := t.shared.Info()
 	v := c.judge(state, f, now)
-	if state.steady.epoch = 0; f.Error == 0 && c.follows(state.described()) && !t.exemptIn(&c.situation) {
+	if state.steady.epoch = 0; f.Error == 0 && state.described() != nil && !t.exemptIn(&c.situation) {
 		c.noteSteady(state, info, v)
 	}
 	return v

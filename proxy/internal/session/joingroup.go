@@ -93,11 +93,11 @@ func findRack(subscription []byte) (at int, rack *string, found bool) {
 		return 0, nil, false
 	}
 	for range r.ArrayLen() {
-		r.UnsafeString() // topic
+		r.Span(int(r.Int16())) // topic
 	}
 	r.NullableBytes() // user data
 	for range r.ArrayLen() {
-		r.UnsafeString()
+		r.Span(int(r.Int16()))
 		r.Span(4 * int(r.ArrayLen())) // owned partitions
 	}
 	r.Int32() // generation
