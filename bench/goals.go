@@ -37,7 +37,7 @@ func atMost(measure string, value, bound float64, unit string) goal {
 }
 
 func (r *results) goals() []goal {
-	return slices.Concat(r.cpuGoals(), r.routedGoals(), r.latencyGoals(), r.scalingGoals())
+	return slices.Concat(r.cpuGoals(), r.variantGoals(), r.latencyGoals(), r.scalingGoals())
 }
 
 func (r *results) cpuGoals() []goal {
@@ -58,17 +58,18 @@ func (r *results) cpuGoals() []goal {
 	}
 }
 
-func (r *results) routedGoals() []goal {
+func (r *results) variantGoals() []goal {
 	worst := func(group string) float64 {
 		var ratios []float64
 		for _, row := range rowsIn(group) {
-			ratios = append(ratios, r.figure(row.name, zoneproxy, sample.cpuMicros).median/r.figure(row.hinted, zoneproxy, sample.cpuMicros).median)
+			ratios = append(ratios, r.figure(row.name, zoneproxy, sample.cpuMicros).median/r.figure(row.like, zoneproxy, sample.cpuMicros).median)
 		}
 		return slices.Max(ratios)
 	}
 	return []goal{
 		atMost("CPU of a routed fetch against a hinted one, one source, worst row", worst(groupRouted), 1.25, "x"),
 		atMost("CPU of a routed fetch against a hinted one, two sources, worst row", worst(groupRouted2), 1.5, "x"),
+		atMost("CPU with --count-by against without, worst row", worst(groupCounted), 1.1, "x"),
 	}
 }
 

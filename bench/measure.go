@@ -104,7 +104,7 @@ func (b *runner) sample(ctx context.Context, r row, t target.Target) (s sample, 
 	if err != nil {
 		return s, err
 	}
-	if t.Steers && !r.autoMQ && r.followers == 0 && r.flags == nil {
+	if t.Steers && !r.autoMQ && r.followers == 0 && r.group != groupLeaders {
 		if err := client.AwaitHint(); err != nil {
 			return s, err
 		}

@@ -31,6 +31,7 @@ const (
 	groupSessions  = "sessions"
 	groupGroups    = "groups"
 	groupLeaders   = "leaders"
+	groupCounted   = "counted"
 	groupOperator  = "operator"
 )
 
@@ -43,12 +44,12 @@ type row struct {
 	topics            int
 	blocks, overrides int
 	tls, autoMQ       bool
-	// followers counts the sources of a routed row, and hinted names the row that moves the same records by hints.
+	// followers counts the sources of a routed row, and like names the row that moves the same records by hints, or with no counting.
 	followers int32
-	hinted    string
+	like      string
 	// classicalKeys keeps the client from offering a post-quantum key exchange.
 	classicalKeys bool
-	// flags are further ones for zoneproxy, which then need not hint.
+	// flags are further ones for zoneproxy.
 	flags []string
 	// page, unless zero, is asked for after so many clients have come. With checks, the check command is run.
 	page    page
@@ -62,7 +63,7 @@ const partitionsPerTopic = 100
 
 // zoneproxyOnly is set for features that the other targets lack.
 func (r row) zoneproxyOnly() bool {
-	return r.autoMQ || r.blocks > 0 || r.overrides > 0 || r.group == groupLeaders || r.group == groupOperator
+	return r.autoMQ || r.blocks > 0 || r.overrides > 0 || r.flags != nil || r.group == groupOperator
 }
 
 // recordBytes counts the records that one request moves.
@@ -100,7 +101,13 @@ func (r row) in(group string) row {
 
 // routed gives a fetch row's variant in which the proxy reads from so many followers.
 func (r row) routed(group string, followers int32) row {
-	r.name, r.group, r.hinted, r.Kind, r.followers = group+"-"+r.name, group, r.name, load.Routed, followers
+	r.name, r.group, r.like, r.Kind, r.followers = group+"-"+r.name, group, r.name, load.Routed, followers
+	return r
+}
+
+// counted gives a row's variant in which bytes are counted by name.
+func (r row) counted() row {
+	r.name, r.group, r.like, r.flags = groupCounted+"-"+r.name, groupCounted, r.name, []string{"--count-by", "topic,group,user"}
 	return r
 }
 
@@ -197,6 +204,7 @@ func allRows() []row {
 		fetch(groupUntuned, "90x150B", 90, 150, 12),
 		fetch(groupUntuned, "12x40kB", 12, 40_000, 6),
 		fetch(groupUntuned, "5x700kB", 5, 700_000, 2),
+		plain[1].counted(), plain[3].counted(), plain[4].counted(), plain[5].counted(),
 		plain[1].in(groupAutoMQ), plain[3].in(groupAutoMQ), plain[4].in(groupAutoMQ),
 		churn("churn", groupChurn, 0, false), churn("churn-tls", groupChurn, 0, true), classicalChurn(),
 		churn("rules-1000", groupRules, 1_000, false), churn("rules-10000", groupRules, 10_000, false),

@@ -70,6 +70,9 @@ type Config struct {
 	// clients without asking the broker.
 	AnswerSASL bool
 
+	// CountBy splits Snapshot.Savings by topic, consumer group or SASL user.
+	CountBy []Dimension
+
 	Limits Limits
 	// KeepAlive is the TCP keep-alive period toward clients, and
 	// BrokerKeepAlive toward brokers. Zero is a minute, and negative is off.
@@ -118,6 +121,8 @@ type Limits struct {
 	SideConnections int
 	// Clients bounds the cache of clients, each a source IP and client.id.
 	Clients int
+	// CountedNames bounds the names of each dimension in CountBy.
+	CountedNames int
 	// HandshakeTimeout bounds the PROXY header, TLS, and a SASL exchange made by the proxy.
 	HandshakeTimeout time.Duration
 	// StallTimeout bounds how long a frame may make no progress.
@@ -133,6 +138,7 @@ func DefaultLimits() Limits {
 		Connections:      50_000,
 		SideConnections:  10_000,
 		Clients:          20_000,
+		CountedNames:     500,
 		HandshakeTimeout: 30 * time.Second,
 		StallTimeout:     2 * time.Minute,
 	}
@@ -147,6 +153,7 @@ func (c Config) withDefaults() Config {
 		Connections:      cmp.Or(l.Connections, d.Connections),
 		SideConnections:  cmp.Or(l.SideConnections, d.SideConnections),
 		Clients:          cmp.Or(l.Clients, d.Clients),
+		CountedNames:     cmp.Or(l.CountedNames, d.CountedNames),
 		HandshakeTimeout: cmp.Or(l.HandshakeTimeout, d.HandshakeTimeout),
 		StallTimeout:     cmp.Or(l.StallTimeout, d.StallTimeout),
 	}
@@ -184,6 +191,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("broker-ports: %s ends before it starts", c.BrokerPorts)
 	case c.BrokerPorts.Len() == 0 && !c.SNIRouting && len(c.Mappings) == 0:
 		return errors.New("broker-ports: brokers need endpoints: give a port range, mappings or sni-routing")
+	case slices.ContainsFunc(c.CountBy, func(d Dimension) bool { return d > ByUser }):
+		return errors.New("count-by: use ByTopic, ByGroup or ByUser")
 	case c.SNIRouting && c.ClientTLS == nil:
 		return errors.New("sni-routing: only TLS carries a server name, so the listener needs a certificate")
 	}

@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -49,7 +50,7 @@ func TestSavingOfLocalLeaders(t *testing.T) {
 				c.ask(apiVersions())
 			}
 			snap := f.Snapshot()
-			for what, avoided := range map[string]uint64{"in all": snap.Savings.Avoided, "for the client": snap.Clients[0].Savings.Avoided} {
+			for what, avoided := range map[string]uint64{"in all": snap.Savings.Avoided, "for the client": uint64(max(f.Clients(time.Hour)[0].Total.Saved, 0))} {
 				if got := float64(avoided) / size; math.Abs(got-test.saved) > 0.01 {
 					t.Errorf("%s: %.3f requests' worth was saved, want %g", what, got, test.saved)
 				}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -125,7 +126,7 @@ func TestEvictedClientIsStillSteered(t *testing.T) {
 		crowd.ask(apiVersions())
 	}
 	snap := f.Snapshot()
-	equal(t, "clients", len(snap.Clients), 4)
+	equal(t, "clients", len(f.Clients(time.Hour)), 4)
 	equal(t, "evictions", snap.Events[stats.ClientEvicted.String()], 7)
 	equal(t, "hint", consumer.fetch(fetch(16)).PreferredReadReplica, 1)
 }
@@ -158,8 +159,8 @@ func TestClientsTextIsCutAndMakesNoLabel(t *testing.T) {
 	c.ask(hello)
 	c.ask(req)
 	snap := f.Snapshot()
-	equal(t, "client.id bytes", len(snap.Clients[0].ID), 256)
-	equal(t, "software bytes", len(snap.Clients[0].Software), 256+len(" 1"))
+	equal(t, "client.id bytes", len(f.Clients(time.Hour)[0].ID), 256)
+	equal(t, "software bytes", len(f.Clients(time.Hour)[0].Software), 256+len(" 1"))
 	equal(t, "flows", len(snap.Traffic), 1)
 	equal(t, "client zone", snap.Traffic[0].ClientZone, "")
 }

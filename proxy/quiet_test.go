@@ -198,7 +198,7 @@ func TestOverrideKeepsATopicOnItsLeaders(t *testing.T) {
 	_, f := routedSetup(t, 5, overridden(kept, routing.Override{Topic: routing.NewPatterns("other"), Mode: routing.Observe}))
 	f.broker(leader).reading(12, 0).wantFrom("routed", leader)
 	f.consumer(leader).reading(16, 0).wantFrom("hinted", leader)
-	equal(t, "is counted", f.Snapshot().Savings.Remaining[routing.SteeringOff] > 0, true)
+	equal(t, "is counted", f.Snapshot().Savings.Remaining[routing.OptedOut] > 0, true)
 	away := f.consumer(near).reading(16, 0)
 	away.poll()
 	equal(t, "return", away.last[0].PreferredReadReplica, leader)

@@ -61,13 +61,18 @@ func New(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	var countBy [stats.NumDimensions]bool
+	for _, d := range cfg.CountBy {
+		countBy[d] = true
+		counters.CountBy(d, limits.CountedNames)
+	}
 	s := &Server{cfg: cfg, started: cfg.now(), sessions: map[*session.Session]struct{}{}, emptied: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.shared = session.NewShared(s.ctx, session.Config{
 		Backend: cfg.Backend, LeaderlessTopics: cfg.LeaderlessTopics, KeylessTopics: cfg.KeylessTopics, KeylessClients: cfg.KeylessClients,
 		SendHomeAfter: cfg.SendHomeAfter, ForbiddenKeys: cfg.ForbiddenKeys, AnswerSASL: cfg.AnswerSASL,
 		DecodedBytes: limits.DecodedBytes, MaxClients: limits.Clients, MaxSides: limits.SideConnections,
-		HandshakeTimeout: limits.HandshakeTimeout, StallTimeout: limits.StallTimeout,
+		HandshakeTimeout: limits.HandshakeTimeout, StallTimeout: limits.StallTimeout, CountBy: countBy,
 		Layout: cfg.layout(), Upstream: cfg.upstream(), Pool: pool, Relay: group, Counters: counters, Now: cfg.now,
 		// Clients can cause any line at will, so each message is rate-limited.
 		Log: cfg.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {

@@ -8,9 +8,6 @@ import (
 	"github.com/zoneproxy/zoneproxy/proxy/internal/session"
 )
 
-// maxSnapshotClients bounds Snapshot.Clients.
-const maxSnapshotClients = 100
-
 // Snapshot is a copy of a Server's counters and what it knows. An unknown zone is "".
 type Snapshot struct {
 	Started  time.Time
@@ -20,8 +17,6 @@ type Snapshot struct {
 	ProxyZone string
 	Brokers   []BrokerStatus
 	Totals
-	// Clients are the cached clients with the most cross-zone bytes, most first.
-	Clients []ClientStatus
 
 	OpenConnections int
 	// SideConnections counts the open connections on which routed reads are fetched.
@@ -41,8 +36,22 @@ type (
 	Savings = stats.Savings
 	// Histogram has the Count and Sum of some durations, and the number UpTo each bound.
 	Histogram = stats.Histogram
-	// ClientStatus is one source address and client.id, with its zone and its Savings.
+	// ClientStatus is one source address and client.id, with its zone and its Reading.
 	ClientStatus = session.ClientStatus
+	// Reading is the bytes saved and remaining in Total and Lately, and the Way in which they are saved.
+	Reading = stats.Reading
+	// Sums is bytes Saved, Remaining, and of Unknown zone.
+	Sums = stats.Sums
+	// Dimension is something to count bytes by, and Named the Savings and Reading of one of its names.
+	Dimension = stats.Dimension
+	Named     = stats.Named
+)
+
+// The dimensions.
+const (
+	ByTopic = stats.Topic
+	ByGroup = stats.Group
+	ByUser  = stats.User
 )
 
 // BrokerStatus is one broker and the endpoint that leads to it.
@@ -56,7 +65,7 @@ type BrokerStatus struct {
 	Live bool
 }
 
-// Snapshot gathers the counters. It visits every connection and cached client.
+// Snapshot gathers the counters. It visits every connection.
 func (s *Server) Snapshot() Snapshot {
 	open := s.openSessions()
 	for _, each := range open {
@@ -67,7 +76,7 @@ func (s *Server) Snapshot() Snapshot {
 	s.mu.Unlock()
 	snap := Snapshot{
 		Started: s.started, Settings: settings, Backend: cmp.Or(s.cfg.Backend.Name, "kafka"), ProxyZone: settings.Policy.OwnRack(),
-		Totals: s.shared.Counters.Totals(), Clients: s.shared.Costliest(maxSnapshotClients), OpenConnections: len(open),
+		Totals: s.shared.Counters.Totals(s.cfg.now()), OpenConnections: len(open),
 		SideConnections: s.shared.Sides.Open(), BrokerConnections: int(s.watchdog.brokerConnections.Load()), SafeToStop: s.watchdog.safeToStop.Load(),
 	}
 	plan := s.shared.Plan()
@@ -77,3 +86,6 @@ func (s *Server) Snapshot() Snapshot {
 	}
 	return snap
 }
+
+// Clients gives those that are connected or had traffic within so long, in no order. Their bytes are as of the last Snapshot.
+func (s *Server) Clients(within time.Duration) []ClientStatus { return s.shared.Clients(within) }

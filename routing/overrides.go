@@ -17,7 +17,7 @@ func (p Policy) Indexed() Policy {
 	return p
 }
 
-// covering lists, in order, the overrides whose client.id and source fit c.
+// covering lists, in order, the overrides whose client.id, user and source fit c.
 func (p *Policy) covering(c Client) (found []Override) {
 	keep := func(o *Override) {
 		if o.covers(c) {
@@ -38,9 +38,32 @@ func (p *Policy) covering(c Client) (found []Override) {
 
 // overrideIndex files each override under something that a client must have to match it.
 type overrideIndex struct {
-	byStart, byEnd bySize[string]
-	bySource       bySize[netip.Prefix]
-	rest           []int
+	byID, byUser byText
+	bySource     bySize[netip.Prefix]
+	rest         []int
+}
+
+// byText files globs under their fixed start or end.
+type byText struct{ byStart, byEnd bySize[string] }
+
+// add reports false unless every glob has one.
+func (b *byText) add(number int, globs []string) (filed bool) {
+	for _, glob := range globs {
+		switch start, end := fixedEnds(glob); {
+		case len(end) > len(start):
+			b.byEnd.add(end, len(end), number)
+		case start != "":
+			b.byStart.add(start, len(start), number)
+		default:
+			return false
+		}
+	}
+	return len(globs) > 0
+}
+
+func (b *byText) appendFound(found []int, text string) []int {
+	found = b.byStart.appendFound(found, func(size int) string { return text[:min(size, len(text))] })
+	return b.byEnd.appendFound(found, func(size int) string { return text[max(len(text)-size, 0):] })
 }
 
 // bySize holds keys that are a part of a client's id or address, and the lengths that such parts have.
@@ -79,34 +102,18 @@ func fixedEnds(glob string) (start, end string) {
 }
 
 func (x *overrideIndex) add(number int, o Override) {
-	if o.ClientID.Empty() {
-		x.addBySource(number, o.Source)
-	}
-	for _, glob := range o.ClientID.globs {
-		switch start, end := fixedEnds(glob); {
-		case len(end) > len(start):
-			x.byEnd.add(end, len(end), number)
-		case start != "":
-			x.byStart.add(start, len(start), number)
-		default:
-			x.addBySource(number, o.Source)
-		}
-	}
-}
-
-func (x *overrideIndex) addBySource(number int, source netip.Prefix) {
-	if source.IsValid() {
-		x.bySource.add(source.Masked(), source.Bits(), number)
-	} else {
+	switch {
+	case x.byID.add(number, o.ClientID.globs), x.byUser.add(number, o.User.globs):
+	case o.Source.IsValid():
+		x.bySource.add(o.Source.Masked(), o.Source.Bits(), number)
+	default:
 		x.rest = append(x.rest, number)
 	}
 }
 
 // candidates lists, in order, the overrides that may cover c.
 func (x *overrideIndex) candidates(c Client) []int {
-	found := slices.Clone(x.rest)
-	found = x.byStart.appendFound(found, func(size int) string { return c.ID[:min(size, len(c.ID))] })
-	found = x.byEnd.appendFound(found, func(size int) string { return c.ID[max(len(c.ID)-size, 0):] })
+	found := x.byUser.appendFound(x.byID.appendFound(slices.Clone(x.rest), c.ID), c.User)
 	found = x.bySource.appendFound(found, func(bits int) netip.Prefix {
 		prefix, _ := c.Addr.Prefix(bits) // one that is too long for the address is in no map
 		return prefix

@@ -78,6 +78,8 @@ type Policy struct {
 type Override struct {
 	ClientID Patterns
 	Source   netip.Prefix
+	// User never matches a client that has none, as before its login.
+	User Patterns
 	// Topic narrows the override to reads of these topics. Such a one only sets Observe, which keeps them on their leaders.
 	Topic Patterns
 	Zone  string
@@ -89,6 +91,7 @@ type Override struct {
 
 func (o Override) covers(c Client) bool {
 	return (o.ClientID.Empty() || o.ClientID.Match(c.ID)) &&
+		(o.User.Empty() || c.User != "" && o.User.Match(c.User)) &&
 		(!o.Source.IsValid() || o.Source.Contains(c.Addr))
 }
 

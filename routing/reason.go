@@ -14,7 +14,7 @@ const (
 	NoReplica
 	// IgnoresHints: the client comes back despite hints, or fetches in a form that no follower serves.
 	IgnoresHints
-	// SteeringOff: the mode or an opt-out forbids a move that would be possible.
+	// SteeringOff: only the mode forbids a move.
 	SteeringOff
 	// LeaderWrite: a write must reach its partition's leader.
 	LeaderWrite
@@ -34,6 +34,10 @@ const (
 	SideLimit
 	// OwnRequests: the proxy's own questions, which a direct client would not have asked.
 	OwnRequests
+	// OptedOut: an override or client.rack=noop forbids a move, whatever the mode.
+	OptedOut
+	// BehindRemoteProxy: the mode forbids a move that would save nothing, since the proxy is in another zone.
+	BehindRemoteProxy
 	NumReasons
 )
 
@@ -41,6 +45,6 @@ func (r Reason) String() string {
 	return [...]string{
 		"local", "no_zone", "no_broker_in_zone", "no_local_replica", "client_ignores_hints",
 		"steering_off", "leader_write", "wrong_zone_proxy", "moving", "leader_only", "throttled",
-		"quiet", "login_not_repeatable", "side_connection_limit", "own_requests",
+		"quiet", "login_not_repeatable", "side_connection_limit", "own_requests", "opted_out", "behind_remote_proxy",
 	}[r]
 }

@@ -19,6 +19,8 @@ type Client struct {
 	Addr netip.Addr
 	ID   string
 	Rack string
+	// User is the name in its SASL login.
+	User string
 }
 
 // Source names the evidence that gave a client its zone.
@@ -46,7 +48,9 @@ type Resolution struct {
 	Zone   string
 	Source Source
 	Mode   Mode
-	Via    Via
+	// OptedOut is set if the client would not be steered under any Policy.Mode.
+	OptedOut bool
+	Via      Via
 	// LocalRack is from an Override.
 	LocalRack string
 }
@@ -66,7 +70,18 @@ func (p *Policy) Resolve(c Client, racks []string, dialects ...Dialect) Resoluti
 	if zone == "" {
 		zone, source = p.zoneOf(c, racks, dialects)
 	}
-	return Resolution{Zone: p.Rack(zone), Source: source, Mode: p.modeOf(c, set.Mode), Via: set.Via, LocalRack: set.LocalRack}
+	return Resolution{
+		Zone: p.Rack(zone), Source: source, Via: set.Via, LocalRack: set.LocalRack,
+		Mode: p.modeOf(c, set.Mode), OptedOut: set.Mode > Steer || c.Rack == NoopRack,
+	}
+}
+
+// Unsteered is the reason for bytes that only Mode keeps from being moved.
+func (r Resolution) Unsteered() Reason {
+	if r.OptedOut {
+		return OptedOut
+	}
+	return SteeringOff
 }
 
 // ShowsLocalRack reports whether ShownRack changes any rack.

@@ -46,7 +46,7 @@ func TestResolvePriority(t *testing.T) {
 				Overrides: []Override{{ClientID: NewPatterns("pinned*"), Zone: "use1-az3"}},
 				OwnZone:   tc.own,
 			}
-			got := policy.Resolve(Client{netip.MustParseAddr(tc.addr), tc.id, tc.rack}, racks)
+			got := policy.Resolve(Client{Addr: netip.MustParseAddr(tc.addr), ID: tc.id, Rack: tc.rack}, racks)
 			if want := (Resolution{Zone: tc.zone, Source: tc.source, Mode: Steer}); got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
@@ -76,7 +76,7 @@ func TestResolveMode(t *testing.T) {
 		{"one condition matches", Steer, "10.2.0.1", "leaver", "", Steer},
 	} {
 		policy := Policy{Overrides: overrides, Mode: tc.global}
-		if got := policy.Resolve(Client{netip.MustParseAddr(tc.addr), tc.id, tc.rack}, nil).Mode; got != tc.want {
+		if got := policy.Resolve(Client{Addr: netip.MustParseAddr(tc.addr), ID: tc.id, Rack: tc.rack}, nil).Mode; got != tc.want {
 			t.Errorf("%s: got %s, want %s", tc.name, got, tc.want)
 		}
 	}

@@ -35,6 +35,7 @@ It connects to nothing and does not look at this host's addresses.`,
 	}
 	cmd.Flags().StringVar(&client.ID, "client-id", "", "The client's client.id")
 	cmd.Flags().StringVar(&client.Rack, "rack", "", "The client's client.rack")
+	cmd.Flags().StringVar(&client.User, "user", "", "The client's SASL user")
 	cmd.Flags().StringSliceVar(&racks, "broker-racks", nil, "The brokers' racks, which a running proxy also knows as zones")
 	flags := config.ZoneFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -104,11 +104,17 @@ func (m *Meter) sum(field func(tally) int64, keys ...kmsg.Key) ByZone {
 
 // Load counts all requests, and the bytes of them and their responses.
 func (m *Meter) Load() (requests, bytes int64) {
-	var keys []kmsg.Key
+	return m.Requests(allKeys()...).Total(), m.AllTraffic().Total()
+}
+
+// AllTraffic is Traffic for every kind of request.
+func (m *Meter) AllTraffic() ByZone { return m.Traffic(allKeys()...) }
+
+func allKeys() (keys []kmsg.Key) {
 	for key := range kmsg.Key(kmsg.MaxKey + 1) {
 		keys = append(keys, key)
 	}
-	return m.Requests(keys...).Total(), m.Traffic(keys...).Total()
+	return keys
 }
 
 // Sources lists the addresses that the client's requests came from since the last Reset.

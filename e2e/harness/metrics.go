@@ -44,10 +44,27 @@ series:
 // Saving is the bytes saved, net, as the manual says to work it out.
 func (m Metrics) Saving(t testing.TB) float64 {
 	t.Helper()
+	return m.saving(t, "cross_zone")
+}
+
+// SavingBy is Saving for one topic, group or user.
+func (m Metrics) SavingBy(t testing.TB, dimension, name string) float64 {
+	t.Helper()
+	return m.saving(t, dimension, Label(dimension, name))
+}
+
+func (m Metrics) saving(t testing.TB, prefix string, labels ...string) float64 {
+	t.Helper()
 	added := func(reason string) float64 {
-		return m.Sum(t, "cross_zone_remaining_bytes_total", Label("reason", reason))
+		return m.Sum(t, prefix+"_remaining_bytes_total", append(labels, Label("reason", reason))...)
 	}
-	return m.Sum(t, "cross_zone_avoided_bytes_total") - added("wrong_zone_proxy") - added("own_requests")
+	return m.Sum(t, prefix+"_avoided_bytes_total", labels...) - added("wrong_zone_proxy") - added("own_requests")
+}
+
+// Forecast is what Saving would be with the mode set to steer.
+func (m Metrics) Forecast(t testing.TB) float64 {
+	t.Helper()
+	return m.Saving(t) + m.Sum(t, "cross_zone_remaining_bytes_total", Label("reason", "steering_off")) - m.Sum(t, "cross_zone_steering_would_add_bytes_total")
 }
 
 // LinesWith returns the lines that hold the text.

@@ -3,7 +3,6 @@ package operator
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"regexp"
 	"strings"
@@ -97,6 +96,8 @@ func (p tab) shows(selector, pattern string) {
 func (p tab) fitsWidth(pixels int64) {
 	p.t.Helper()
 	p.do(chromedp.EmulateViewport(pixels, 800))
+	p.await("what is off screen or cut", `[...document.querySelectorAll("header *, main *")].filter(e => e.checkVisibility() &&
+		e.getBoundingClientRect().right > Math.min(innerWidth, e.closest("section")?.getBoundingClientRect().right ?? innerWidth) + 1).map(e => e.outerHTML.slice(0, 80))`, "^$")
 	p.await("the page fits", "document.documentElement.scrollWidth <= innerWidth", "true")
 }
 
@@ -108,7 +109,7 @@ func TestStatusPage(t *testing.T) {
 		page.shows("#saved", `Saved\s+\$[1-9]`)
 		page.shows("#share", `[1-9]\d% less`)
 		for client, remedy := range map[string]string{
-			"checkout": "--keyless-topics", "connect-s3-sink": "client.rack=noop", "fraud-model": "--advertise",
+			"checkout": "--keyless-topics", "connect-s3-sink": "client.rack=noop", "fraud-model": "--advertise", "legacy-etl": "Next to none",
 		} {
 			row := fmt.Sprintf(`[...document.querySelectorAll("#clients tr")].find(row => row.innerText.includes(%q))?.innerText`, client)
 			page.await(client, row, `\$\d.*`+remedy)
@@ -118,7 +119,9 @@ func TestStatusPage(t *testing.T) {
 		page.await("ribbons of both kinds", `["local", "cross"].map(kind => document.querySelector("#flows path." + kind).getBBox().height > 10)`, "true,true")
 		page.do(chromedp.Click("summary"))
 		page.shows("#routes", `use1-az3\s+use1-az2\s+use1-az3\s+\d`)
-		page.fitsWidth(375)
+		page.shows("#topics", `clicks.*orders|orders.*clicks`)
+		page.fitsWidth(1320)
+		page.fitsWidth(390)
 	})
 
 	t.Run("a client's name stays text", func(t *testing.T) {
@@ -144,12 +147,12 @@ func TestStatusPage(t *testing.T) {
 		const rules = "cidr-blocks: %s@127.0.0.0/8\n"
 		const observe = "mode: observe\n" + rules
 		proxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", demo.bootstrap}, Config: fmt.Sprintf(observe, home)})
-		page := open(t, "http://"+net.JoinHostPort(proxy.Host, "9080"))
+		page := pageOf(t, proxy)
 		page.shows("#flows", "No traffic yet")
-		page.shows("#possible", `Steering would save\s+\$0 a month`)
+		page.shows("#possible", "No traffic to measure")
 
-		client := harness.NewClient(proxy.Bootstrap(), home, "orders").Connect(t, kgo.ConsumeTopics("orders"), kgo.Rack("noop"))
-		// The rack keeps the demo's own proxy, which is behind this one, from steering. A quiet consumer would be left where it is.
+		client := harness.NewClient(proxy.Bootstrap(), home, "orders").Connect(t, kgo.ConsumeTopics("orders"), kgo.SoftwareNameAndVersion("homegrown", "1.0"))
+		// The demo's own proxy, which is behind this one, would hint a library that it knows. A quiet consumer would be left where it is.
 		for records := 0; records < 200; {
 			records += client.PollFetches(t.Context()).NumRecords()
 		}
@@ -184,5 +187,8 @@ func TestScreenshot(t *testing.T) {
 	harness.Must(t, "taking the screenshot", err)
 	if path := os.Getenv("STATUS_SCREENSHOT"); path != "" {
 		harness.Must(t, "saving the screenshot", os.WriteFile(path, picture, 0o644))
+		page.fitsWidth(390)                                               //TMP
+		picture, _ = chromedp.Run(page.ctx, chromedp.FullScreenshot(100)) //TMP
+		_ = os.WriteFile("/tmp/runs/phone.png", picture, 0o644)           //TMP
 	}
 }

@@ -106,7 +106,8 @@ func TestAlertRulesOnMadeUpSeries(t *testing.T) {
 func TestDashboardAndAlerts(t *testing.T) {
 	cluster := harness.StartCluster(t, harness.ClusterOptions{})
 	topic := cluster.CreateTopic(t, cluster.Spread(3)...)
-	steering, observing := cluster.StartProxy(t, "--zone", string(home)), cluster.StartProxy(t, "--zone", string(home), "--mode", "observe")
+	counting := []string{"--zone", string(home), "--count-by", "topic,group,user"}
+	steering, observing := cluster.StartProxy(t, counting...), cluster.StartProxy(t, append(counting, "--mode", "observe")...)
 	misplaced := cluster.StartProxy(t, "--zone", string(harness.ZoneB))
 	misnamed := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", cluster.Bootstrap()}, Config: "cidr-blocks: us-east-1a@127.0.0.0/8\n"})
 	doomed := cluster.StartProxy(t)
@@ -118,7 +119,9 @@ func TestDashboardAndAlerts(t *testing.T) {
 	cluster.FeedWith(t, topic, options)
 	clients := map[*harness.Proxy]harness.Client{}
 	for _, proxy := range []*harness.Proxy{steering, observing, misplaced, misnamed} {
-		clients[proxy] = harness.NewClient(proxy.Bootstrap(), home, topic)
+		client := harness.NewClient(proxy.Bootstrap(), home, topic)
+		client.Group = client.ID
+		clients[proxy] = client
 		harness.Consume(t, harness.FranzGo{}, clients[proxy])
 	}
 	cluster.Meter(clients[steering].ID).AwaitLocalReads(t, home, harness.Patience)
@@ -142,6 +145,8 @@ func TestDashboardAndAlerts(t *testing.T) {
 		dollars := crossed / span.Seconds() * 730 * 3600 / (1 << 30) * 0.02
 		for title, want := range map[string]float64{
 			"Saved a month": dollars, "Still crossing a month": dollars, "Steering would save": dollars, "Cross-zone traffic cut": 0.5, "Proxies": 2,
+			"Cost a month, by topic": dollars, "Cost a month, by group": dollars, "Cost a month, by user": dollars,
+			"Saved a month, by topic": dollars, "Saved a month, by group": dollars, "Saved a month, by user": dollars,
 		} {
 			got := prom.await(t, queries[title][0])[0]
 			t.Logf("%s: %.2f, and %.2f from the brokers' count", title, got, want)
@@ -154,6 +159,13 @@ func TestDashboardAndAlerts(t *testing.T) {
 			for _, expr := range exprs {
 				prom.await(t, expr)
 			}
+		}
+	})
+
+	t.Run("the recording rules", func(t *testing.T) {
+		for _, by := range []string{"topic", "group", "user"} {
+			prom.await(t, `job_`+by+`:zoneproxy_saved_dollars:month{job="sound"} > 0`)
+			prom.await(t, `job_`+by+`:zoneproxy_remaining_dollars:month{job="sound"} > 0`)
 		}
 	})
 

@@ -43,6 +43,7 @@ const (
 // Source is the proxy that is reported on. *proxy.Server is one.
 type Source interface {
 	Snapshot() proxy.Snapshot
+	Clients(within time.Duration) []proxy.ClientStatus
 	Live() error
 	Ready() error
 }
@@ -96,6 +97,7 @@ type Server struct {
 	opts    Options
 	reloads reloadLog
 	history history
+	ready   readiness
 	// public holds what anyone may ask for, by exact path.
 	public map[string]http.Handler
 	status http.Handler
@@ -106,7 +108,7 @@ func New(source Source, opts Options) (*Server, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	s := &Server{source: source, opts: opts.withDefaults()}
+	s := &Server{source: source, opts: opts.withDefaults(), ready: readiness{last: errNoAnswerYet}}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		newCollector(s),
@@ -125,8 +127,10 @@ func New(source Source, opts Options) (*Server, error) {
 	return s, nil
 }
 
-// RecordReload notes the outcome of one attempt to reload the settings.
-func (s *Server) RecordReload(err error) { s.reloads.record(err, time.Now()) }
+// RecordReload notes the outcome of one attempt to reload the settings, and those whose new values need a restart.
+func (s *Server) RecordReload(err error, needRestart []string) {
+	s.reloads.record(err, needRestart, time.Now())
+}
 
 // Serve answers requests on ln, and closes it. It returns nil once ctx ends.
 func (s *Server) Serve(ctx context.Context, ln net.Listener) error {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,12 +18,14 @@ import (
 
 type fakeProxy struct {
 	snapshot    proxy.Snapshot
+	clients     []proxy.ClientStatus
 	live, ready error
 }
 
-func (p *fakeProxy) Snapshot() proxy.Snapshot { return p.snapshot }
-func (p *fakeProxy) Live() error              { return p.live }
-func (p *fakeProxy) Ready() error             { return p.ready }
+func (p *fakeProxy) Snapshot() proxy.Snapshot                   { return p.snapshot }
+func (p *fakeProxy) Clients(time.Duration) []proxy.ClientStatus { return slices.Clone(p.clients) }
+func (p *fakeProxy) Live() error                                { return p.live }
+func (p *fakeProxy) Ready() error                               { return p.ready }
 
 func newServer(t *testing.T, source Source, opts Options) *Server {
 	t.Helper()
@@ -51,7 +54,7 @@ func (c caller) get(s *Server, path string) *httptest.ResponseRecorder {
 }
 
 func TestOnlyThisMachineSeesClientNames(t *testing.T) {
-	source := &fakeProxy{snapshot: busySnapshot(time.Now())}
+	source := &fakeProxy{snapshot: busySnapshot(time.Now()), clients: []proxy.ClientStatus{{ID: "billing", Connections: 1}}}
 	closed, exposed := newServer(t, source, Options{}), newServer(t, source, Options{ExposeStatus: true})
 	for name, tc := range map[string]struct {
 		caller

@@ -105,7 +105,7 @@ func TestQueriesNameOnlySeriesThatExist(t *testing.T) {
 	scrape := onThisMachine().get(newServer(t, &fakeProxy{snapshot: busySnapshot(time.Now())}, Options{}), "/metrics").Body.String()
 	for _, path := range []string{"deploy/monitoring/alerts.yaml", "deploy/monitoring/dashboard.json", "docs/metrics.md", "docs/troubleshooting.md"} {
 		text := repositoryFile(t, path)
-		wanted := submatches(`(zoneproxy_\w+)`, text)
+		wanted := submatches(`[^:](zoneproxy_\w+)`, text)
 		for _, values := range submatches(`(?:reason|cause|event)=~?\\?"([\w|]+)`, text) {
 			for value := range strings.SplitSeq(values, "|") {
 				wanted = append(wanted, `"`+value+`"`)

@@ -43,6 +43,8 @@ func (h *history) follow(ctx context.Context, source Source) {
 func (h *history) add(s sample) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// Names keep their own rates.
+	s.By = nil
 	h.samples = append(slices.DeleteFunc(h.samples, func(old sample) bool { return s.at.Sub(old.at) > rateWindow }), s)
 }
 

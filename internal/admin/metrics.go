@@ -34,7 +34,7 @@ type family struct {
 }
 
 func families() []family {
-	return []family{
+	return append([]family{
 		{"info", "Always 1. The labels describe this proxy.",
 			[]string{"version", "backend", "mode", "proxy_zone"}, func(r *reading, add emit) {
 				add(1, r.opts.Version, backendName(&r.Snapshot), modeName(&r.Snapshot), zoneName(r.ProxyZone))
@@ -48,13 +48,15 @@ func families() []family {
 				}
 			}},
 		{"cross_zone_avoided_bytes_total", "Bytes that a direct client would have sent across zones, and that the proxy kept in one.",
-			nil, func(r *reading, add emit) { add(float64(r.Savings.Avoided)) }},
-		{"cross_zone_remaining_bytes_total", "Bytes that still cross zones, once for each boundary.",
+			[]string{"basis"}, func(r *reading, add emit) { addAvoided(r.Savings, add) }},
+		{"cross_zone_remaining_bytes_total", "Bytes that still cross zones, once for each boundary. Those of no_zone only may.",
 			[]string{"reason"}, func(r *reading, add emit) {
 				for reason := routing.Local + 1; reason < routing.NumReasons; reason++ {
 					add(float64(r.Savings.Remaining[reason]), reason.String())
 				}
 			}},
+		{"cross_zone_steering_would_add_bytes_total", "Crossings that steering would add for observed clients of a proxy in another zone.",
+			nil, func(r *reading, add emit) { add(float64(r.Savings.SteeringWouldAdd)) }},
 		{"cross_zone_byte_price_dollars", "What one byte costs to cross one zone boundary.",
 			nil, func(r *reading, add emit) { add(r.opts.PricePerGB / bytesPerGB) }},
 		{"brokers", "Brokers that the cluster lists.",
@@ -93,7 +95,35 @@ func families() []family {
 			nil, func(r *reading, add emit) { add(oneIf(r.reloads.Error == "")) }},
 		{"safe_to_stop", "1 in bypass mode, once clients have left this proxy.",
 			nil, func(r *reading, add emit) { add(oneIf(r.SafeToStop)) }},
+	}, namedFamilies()...)
+}
+
+// namedFamilies have series only with count-by.
+func namedFamilies() (list []family) {
+	for _, d := range []proxy.Dimension{proxy.ByTopic, proxy.ByGroup, proxy.ByUser} {
+		by := d.String()
+		list = append(list,
+			family{by + "_avoided_bytes_total", "zoneproxy_cross_zone_avoided_bytes_total by " + by + ".",
+				[]string{"basis", by}, func(r *reading, add emit) {
+					for name, counted := range r.By[d] {
+						addAvoided(counted.Savings, func(value float64, basis ...string) { add(value, basis[0], name) })
+					}
+				}},
+			family{by + "_remaining_bytes_total", "zoneproxy_cross_zone_remaining_bytes_total by " + by + ".",
+				[]string{"reason", by}, func(r *reading, add emit) {
+					for name, counted := range r.By[d] {
+						for reason, n := range counted.Savings.Remaining {
+							add(float64(n), reason.String(), name)
+						}
+					}
+				}})
 	}
+	return list
+}
+
+func addAvoided(s proxy.Savings, add emit) {
+	add(float64(s.Avoided-s.Estimated), "measured")
+	add(float64(s.Estimated), "estimated")
 }
 
 func oneIf(condition bool) float64 {

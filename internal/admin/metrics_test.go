@@ -26,7 +26,8 @@ func TestMetrics(t *testing.T) {
 	wantSeries(t, s,
 		`info{backend="kafka",mode="steer",proxy_zone="use1-az1",version="v1"} 1`,
 		`traffic_bytes_total{broker_zone="use1-az2",client_zone="none",direction="to_client",proxy_zone="use1-az1"} 7200`,
-		`cross_zone_avoided_bytes_total 1.073741824e+10`,
+		`topic_remaining_bytes_total{reason="leader_write",topic="orders"} 3.221225472e+09`,
+		`cross_zone_avoided_bytes_total{basis="measured"} 1.073741824e+10`,
 		`cross_zone_remaining_bytes_total{reason="wrong_zone_proxy"} 1.073741824e+09`,
 		`cross_zone_remaining_bytes_total{reason="no_zone"} 0`,
 		`brokers{zone="use1-az2"} 1`,
@@ -53,9 +54,10 @@ func TestOddRacksDoNotFailTheScrape(t *testing.T) {
 func TestRefusedReloadShowsUntilOneSucceeds(t *testing.T) {
 	s := newServer(t, &fakeProxy{}, Options{})
 	wantSeries(t, s, "last_reload_successful 1")
-	s.RecordReload(errors.New("line 3"))
+	s.RecordReload(errors.New("line 3"), nil)
 	wantSeries(t, s, "last_reload_successful 0", `reloads_total{result="failure"} 1`)
-	s.RecordReload(nil)
+	s.RecordReload(nil, []string{"listen"})
+	wantInStatus(t, s, `"need_restart":["listen"]`)
 	wantSeries(t, s, "last_reload_successful 1", `reloads_total{result="failure"} 1`, `reloads_total{result="success"} 1`)
 }
 
@@ -69,4 +71,14 @@ func TestBypassShowsWhenItIsSafeToStop(t *testing.T) {
 	source.snapshot.Closes["bypass"] = 2
 	wantSeries(t, s, "safe_to_stop 1", `connection_closes_total{reason="bypass"} 2`, `connection_closes_total{reason="shutdown"} 0`)
 	wantInStatus(t, s, `"safe_to_stop":true`, `"bypass":2`)
+}
+
+func TestOddNamesStayTextInLabels(t *testing.T) {
+	source := &fakeProxy{snapshot: proxy.Snapshot{Totals: noTotals()}}
+	source.snapshot.By[proxy.ByGroup] = map[string]proxy.Named{}
+	for _, name := range []string{"a\"} 1\nup{x=\"", "b\xff", "b\xfe"} {
+		source.snapshot.By[proxy.ByGroup][name] = proxy.Named{Savings: proxy.Savings{Avoided: 3}}
+	}
+	wantSeries(t, newServer(t, source, Options{}),
+		`group_avoided_bytes_total{basis="measured",group="a\"} 1\nup{x=\""} 3`, "group_avoided_bytes_total{basis=\"measured\",group=\"b\uFFFD\"} 6")
 }

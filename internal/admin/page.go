@@ -25,11 +25,24 @@ func (s *Server) statusHandler() http.Handler {
 	mux.HandleFunc("GET "+assetsPath+"{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, pageFiles, "page"+assetsPath+r.PathValue("name"))
 	})
-	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		if err := json.NewEncoder(w).Encode(s.statusAt(sample{time.Now(), s.source.Snapshot()})); err != nil {
-			s.opts.Logger.Debug("status not sent", zap.Error(err))
-		}
-	})
+	mux.HandleFunc("GET "+statusPath, s.serveStatus)
 	return mux
+}
+
+func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request) {
+	query, err := parseClientQuery(r.URL.Query())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	unready := s.ready.await(s.source.Ready)
+	status := s.statusAt(sample{time.Now(), s.source.Snapshot()})
+	if status.Ready = unready == nil; !status.Ready {
+		status.ReadyError = unready.Error()
+	}
+	status.Clients, status.ClientCount = query.page(s.source.Clients(rateWindow), status.Now, s.opts.PricePerGB)
+	w.Header().Set("Content-Type", "application/json")
+	if err := json.NewEncoder(w).Encode(status); err != nil {
+		s.opts.Logger.Debug("status not sent", zap.Error(err))
+	}
 }

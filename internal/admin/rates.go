@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -48,54 +47,34 @@ type Point struct {
 	Remaining float64   `json:"remaining_bytes_per_second"`
 }
 
-// Client is one source address and client.id, with the reason that costs it most.
-type Client struct {
-	Address    netip.Addr `json:"address"`
-	ID         string     `json:"client_id"`
-	Software   string     `json:"software"`
-	Zone       string     `json:"zone"`
-	ZoneSource string     `json:"zone_source"`
-	Saved      Cost       `json:"saved"`
-	Remaining  Cost       `json:"remaining"`
-	Explanation
-}
-
 // window turns the counters of two samples into rates.
 type window struct {
 	from, to   sample
 	pricePerGB float64
 }
 
-// length is never zero: a coarse clock can give both samples one time.
-func (w window) length() time.Duration { return max(w.to.at.Sub(w.from.at), time.Millisecond) }
+func (w window) length() time.Duration { return w.to.at.Sub(w.from.at) }
 
-func (w window) rate(before, after float64) float64 { return (after - before) / w.length().Seconds() }
+func (w window) rate(before, after float64) float64 { return perSecond(after-before, w.length()) }
 
-func (w window) cost(before, after float64) Cost {
-	return NewCost(after, w.rate(before, after), w.pricePerGB)
+func (w window) costOf(part func(proxy.Savings) float64) Cost {
+	total := part(w.to.Savings)
+	return NewCost(total, w.rate(part(w.from.Savings), total), w.pricePerGB)
 }
 
-func netSaved(s proxy.Savings) float64 {
-	return float64(s.Net())
-}
+func netSaved(s proxy.Savings) float64 { return float64(s.Net()) }
 
-func allRemaining(s proxy.Savings) (sum float64) {
-	for _, n := range s.Remaining {
-		sum += float64(n)
-	}
-	return sum
-}
+func knownRemaining(s proxy.Savings) float64 { return float64(s.Sums().Remaining) }
 
-func (w window) totals() (saved, remaining Cost) {
-	before, after := w.from.Savings, w.to.Savings
-	return w.cost(netSaved(before), netSaved(after)), w.cost(allRemaining(before), allRemaining(after))
+func remainingFor(reason routing.Reason) func(proxy.Savings) float64 {
+	return func(s proxy.Savings) float64 { return float64(s.Remaining[reason]) }
 }
 
 // reasons lists every reason, the dearest first.
 func (w window) reasons() []ReasonCost {
 	var list []ReasonCost
 	for reason := routing.Local + 1; reason < routing.NumReasons; reason++ {
-		list = append(list, ReasonCost{explain(reason), w.cost(float64(w.from.Savings.Remaining[reason]), float64(w.to.Savings.Remaining[reason]))})
+		list = append(list, ReasonCost{explain(reason), w.costOf(remainingFor(reason))})
 	}
 	slices.SortStableFunc(list, func(a, b ReasonCost) int { return cmp.Compare(b.BytesPerSecond, a.BytesPerSecond) })
 	return list
@@ -121,38 +100,11 @@ func (w window) routes() []Route {
 	return list
 }
 
-// clients lists the clients with traffic in the window, the dearest first.
-func (w window) clients() []Client {
-	list := []Client{}
-	for _, c := range w.to.Clients {
-		own := window{from: sample{at: w.from.at}, to: sample{at: w.to.at}, pricePerGB: w.pricePerGB}
-		own.to.Savings = c.Savings
-		same := func(old proxy.ClientStatus) bool {
-			return old.Addr == c.Addr && old.ID == c.ID && old.Since.Equal(c.Since)
-		}
-		if i := slices.IndexFunc(w.from.Clients, same); i >= 0 {
-			own.from.Savings = w.from.Clients[i].Savings
-		} else if c.Since.Before(w.from.at) {
-			// It was not among the dearest then, so only its average is known.
-			own.from.at = c.Since
-		}
-		client := Client{Address: c.Addr, ID: c.ID, Software: c.Software, Zone: c.Zone, ZoneSource: c.Source.String(), Explanation: explain(routing.Local)}
-		if client.Saved, client.Remaining = own.totals(); client.Remaining.BytesPerSecond > 0 {
-			client.Explanation = own.reasons()[0].Explanation
-		} else if client.Saved.BytesPerSecond == 0 {
-			continue
-		}
-		list = append(list, client)
-	}
-	slices.SortStableFunc(list, func(a, b Client) int { return cmp.Compare(b.Remaining.BytesPerSecond, a.Remaining.BytesPerSecond) })
-	return list
-}
-
 func points(samples []sample) []Point {
 	list := []Point{}
 	for i := 1; i < len(samples); i++ {
-		saved, remaining := window{from: samples[i-1], to: samples[i]}.totals()
-		list = append(list, Point{samples[i].at, saved.BytesPerSecond, remaining.BytesPerSecond})
+		w := window{from: samples[i-1], to: samples[i]}
+		list = append(list, Point{samples[i].at, w.costOf(netSaved).BytesPerSecond, w.costOf(knownRemaining).BytesPerSecond})
 	}
 	return list
 }

@@ -12,6 +12,8 @@ type Reloads struct {
 	Last      time.Time `json:"last,omitzero"`
 	// Error is what the last attempt applied and why the rest failed, if any did.
 	Error string `json:"error,omitempty"`
+	// NeedRestart names the settings that have changed, and cannot be reloaded.
+	NeedRestart []string `json:"need_restart,omitempty"`
 }
 
 type reloadLog struct {
@@ -19,10 +21,10 @@ type reloadLog struct {
 	reloads Reloads
 }
 
-func (l *reloadLog) record(err error, now time.Time) {
+func (l *reloadLog) record(err error, needRestart []string, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.reloads.Last = now
+	l.reloads.Last, l.reloads.NeedRestart = now, needRestart
 	if err != nil {
 		l.reloads.Failed++
 		l.reloads.Error = err.Error()

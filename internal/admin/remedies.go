@@ -1,6 +1,10 @@
 package admin
 
-import "github.com/zoneproxy/zoneproxy/routing"
+import (
+	"github.com/zoneproxy/zoneproxy/internal/stats"
+	"github.com/zoneproxy/zoneproxy/proxy"
+	"github.com/zoneproxy/zoneproxy/routing"
+)
 
 // Explanation puts a routing.Reason in an operator's words.
 type Explanation struct {
@@ -21,9 +25,13 @@ func explain(reason routing.Reason) Explanation {
 		routing.IgnoresHints: {"Does not follow hints",
 			"Set `via=route` for it in an --override. If it fetches with a version below 4, or its brokers are older than Kafka 2.4, upgrade them."},
 		routing.SteeringOff: {"Steering is off",
-			"Use `--mode steer`, and drop any override or `client.rack=noop` that opts the client out."},
+			"Use `--mode steer`."},
+		routing.OptedOut: {"Opted out",
+			"Nothing, if that is meant. If not, drop `client.rack=noop`, or the override that sets `mode=observe` for the client or its topic."},
+		routing.BehindRemoteProxy: {"Steering would not help",
+			"The proxy is in another zone than the client. Run one in the client's zone before you steer."},
 		routing.LeaderWrite: {"Writes go to the leader",
-			"Keyed writes must cross. For records with no key, give a rack-aware Java or franz-go producer `local-rack` in an --override; for an older one, list the topic in --keyless-topics."},
+			"Keyed writes must cross. Those with no key can stay in the zone if the producer is Java or franz-go: each client's row says how."},
 		routing.WrongZoneProxy: {"Proxy in another zone",
 			"Run a proxy in the client's zone, and hand the client to it with `{zone}` in --advertise, or --advertise-zone."},
 		routing.Moving: {"Being handed over",
@@ -42,4 +50,27 @@ func explain(reason routing.Reason) Explanation {
 			"Nothing: it asks where partitions live and end, which takes a small share of what it saves."},
 	}[reason]
 	return Explanation{reason.String(), text.title, text.remedy}
+}
+
+// explainTo fits the remedy to what is known of one client.
+func explainTo(c *proxy.ClientStatus) Explanation {
+	e := explain(c.Reason)
+	switch {
+	case c.Reason == routing.IgnoresHints && c.Via == routing.ViaHint:
+		e.Remedy = "Drop the override that sets `via=hint` for it, so that it is routed."
+	case c.Reason == routing.OptedOut && !c.OptedOut:
+		e.Remedy = "Nothing, if that is meant: an override keeps its topic on the leaders."
+	case c.Reason != routing.LeaderWrite:
+	case c.Way == stats.LocalLeaders:
+		e.Remedy = "Nothing: it is shown local leaders, and what still crosses has keys or has no leader in the zone."
+	case c.LocalRack != "":
+		e.Remedy = "It has `local-rack`, so what crosses has keys, or its rack-aware partitioning is off."
+	case c.Writes.Listed:
+		e.Remedy = "Its topic is listed as keyless already. What crosses has keys, or was written before its next Metadata refresh."
+	case c.Writes.Steerable:
+		e.Remedy = "Keyed writes must cross. If its records have no key, give it `local-rack` in an --override, or for an older release list its topic in --keyless-topics."
+	default:
+		e.Remedy = "Nothing: only a current Java or franz-go producer can be kept in its zone, and only for records with no key."
+	}
+	return e
 }

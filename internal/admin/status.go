@@ -23,13 +23,28 @@ type Status struct {
 	WindowSeconds float64   `json:"window_seconds"`
 	PricePerGB    float64   `json:"price_per_gb"`
 
-	// Saved is net of the crossings that a proxy in the wrong zone adds, so it can be negative.
-	Saved     Cost         `json:"saved"`
+	// Ready is what /ready says, and ReadyError why not.
+	Ready      bool   `json:"ready"`
+	ReadyError string `json:"ready_error"`
+
+	// Saved is net of the crossings that the proxy adds, so it can be negative. Estimated is the part of it that is not measured.
+	Saved     Cost `json:"saved"`
+	Estimated Cost `json:"estimated"`
+	// Forecast is what Saved would be with the mode set to steer.
+	Forecast Cost `json:"forecast"`
+	// Remaining is known to cross, and Unknown may.
 	Remaining Cost         `json:"remaining"`
+	Unknown   Cost         `json:"unknown"`
 	Reasons   []ReasonCost `json:"reasons"`
 	Traffic   []Route      `json:"traffic"`
 	History   []Point      `json:"history"`
-	Clients   []Client     `json:"clients"`
+
+	// Clients is one page of the ClientCount that match the query.
+	Clients     []Client    `json:"clients"`
+	ClientCount int         `json:"client_count"`
+	Topics      []NamedBill `json:"topics"`
+	Groups      []NamedBill `json:"groups"`
+	Users       []NamedBill `json:"users"`
 
 	Findings        []check.Finding   `json:"findings"`
 	Brokers         []Broker          `json:"brokers"`
@@ -69,6 +84,7 @@ const maxListedBlocks = 8
 type Override struct {
 	ClientID  string `json:"client_id,omitempty"`
 	Source    string `json:"source,omitempty"`
+	User      string `json:"user,omitempty"`
 	Topic     string `json:"topic,omitempty"`
 	Zone      string `json:"zone,omitempty"`
 	Mode      string `json:"mode,omitempty"`
@@ -79,10 +95,16 @@ type Override struct {
 func (s *Server) statusAt(now sample) Status {
 	past := s.history.before(now)
 	w := window{from: past[0], to: now, pricePerGB: s.opts.PricePerGB}
-	status := Status{
+	bills := func(d proxy.Dimension) []NamedBill { return namedBills(now.By[d], s.opts.PricePerGB) }
+	return Status{
 		Version: s.opts.Version, Backend: backendName(&now.Snapshot), Mode: modeName(&now.Snapshot), ProxyZone: now.ProxyZone,
 		Started: now.Started, Now: now.at, WindowSeconds: w.length().Seconds(), PricePerGB: s.opts.PricePerGB,
-		Reasons: w.reasons(), Traffic: w.routes(), History: points(past), Clients: w.clients(),
+		Reasons: w.reasons(), Traffic: w.routes(), History: points(past), Clients: []Client{},
+		Saved: w.costOf(netSaved), Remaining: w.costOf(knownRemaining),
+		Estimated: w.costOf(func(s proxy.Savings) float64 { return float64(s.Estimated) }),
+		Forecast:  w.costOf(func(s proxy.Savings) float64 { return float64(s.Forecast()) }),
+		Unknown:   w.costOf(remainingFor(routing.NoZone)),
+		Topics:    bills(proxy.ByTopic), Groups: bills(proxy.ByGroup), Users: bills(proxy.ByUser),
 		Findings: findings(&now.Snapshot), Brokers: brokers(now.Brokers),
 		Rules: rules(&now.Settings.Policy), Overrides: overrides(now.Settings.Policy.Overrides),
 		OpenConnections: now.OpenConnections,
@@ -91,8 +113,6 @@ func (s *Server) statusAt(now sample) Status {
 
 		BrokerConnections: now.BrokerConnections, SafeToStop: now.SafeToStop,
 	}
-	status.Saved, status.Remaining = w.totals()
-	return status
 }
 
 func brokers(known []proxy.BrokerStatus) []Broker {
@@ -134,7 +154,7 @@ func rules(policy *routing.Policy) []Rule {
 func overrides(set []routing.Override) []Override {
 	list := make([]Override, len(set))
 	for i, o := range set {
-		list[i] = Override{ClientID: o.ClientID.String(), Topic: o.Topic.String(), Zone: o.Zone, Mode: o.Mode.String(), Via: o.Via.String(), LocalRack: o.LocalRack}
+		list[i] = Override{ClientID: o.ClientID.String(), User: o.User.String(), Topic: o.Topic.String(), Zone: o.Zone, Mode: o.Mode.String(), Via: o.Via.String(), LocalRack: o.LocalRack}
 		if o.Source.IsValid() {
 			list[i].Source = o.Source.String()
 		}

@@ -2,12 +2,14 @@ package admin
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"math"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
@@ -24,20 +26,22 @@ func busySnapshot(started time.Time) proxy.Snapshot {
 	s := proxy.Snapshot{
 		Started: started, ProxyZone: "use1-az1", Totals: noTotals(), OpenConnections: 7,
 		Brokers: []proxy.BrokerStatus{{ID: 1, Rack: "use1-az1", Live: true}, {ID: 2, Rack: "use1-az2", Live: true}, {ID: 3, Rack: "use1-az2"}},
-		Clients: []proxy.ClientStatus{{Addr: netip.MustParseAddr("10.0.0.7"), ID: "billing", Since: started, Savings: savings}},
 	}
 	s.Settings.Policy.Rules = cidr.NewTable([]cidr.Block{{Zone: "us-east-1a", Prefix: netip.MustParsePrefix("10.0.0.0/19")}}, cidr.First)
 	s.Savings, s.Traffic = savings, []proxy.Traffic{{ProxyZone: "use1-az1", BrokerZone: "use1-az2", ToBroker: 3600, ToClient: 7200}}
+	for _, d := range []proxy.Dimension{proxy.ByTopic, proxy.ByGroup, proxy.ByUser} {
+		s.By[d] = map[string]proxy.Named{"orders": {Savings: savings, Total: savings.Sums(), Lately: savings.Sums(), Span: time.Hour}}
+	}
 	var timed stats.Counters
 	for _, d := range append(slices.Repeat([]time.Duration{74999437500}, 4), 250*time.Microsecond, time.Millisecond, time.Millisecond) {
 		timed.Time(stats.Fetch, d)
 	}
-	s.Latency = timed.Totals().Latency
+	s.Latency = timed.Totals(time.Time{}).Latency
 	return s
 }
 
 // noTotals is what a proxy has counted when it starts.
-func noTotals() proxy.Totals { return new(stats.Counters).Totals() }
+func noTotals() proxy.Totals { return new(stats.Counters).Totals(time.Time{}) }
 
 func near(got, want float64) bool { return math.Abs(got-want) < 1e-6 }
 
@@ -51,8 +55,8 @@ func TestDollarsAreNetOfTheExtraHop(t *testing.T) {
 	if first := status.Reasons[0]; first.Reason != "leader_write" || !near(first.DollarsPerMonth, 43.8) {
 		t.Errorf("the dearest reason is %+v", first)
 	}
-	if c := status.Clients[0]; c.ID != "billing" || c.Reason != "leader_write" || !strings.Contains(c.Remedy, "--keyless-topics") {
-		t.Errorf("the dearest client is %+v", c)
+	if topic := status.Topics[0]; topic.Name != "orders" || topic.Saved != status.Saved || topic.Remaining != status.Remaining {
+		t.Errorf("the only topic is %+v", topic)
 	}
 	if r := status.Traffic[0]; r.ToBroker != 1 || r.ToClient != 2 {
 		t.Errorf("the route is %+v", r)
@@ -70,16 +74,11 @@ func TestRatesForgetWhatIsOlderThanTheWindow(t *testing.T) {
 		now.at = now.at.Add(sampleInterval)
 		now.Savings.Remaining = maps.Clone(now.Savings.Remaining)
 		now.Savings.Remaining[routing.NoReplica] += 1000
-		now.Clients = []proxy.ClientStatus{{ID: "billing", Since: start, Savings: now.Savings}, {ID: "idle", Since: start, Savings: proxy.Savings{Avoided: 5}}}
 		s.history.add(now)
 	}
-	now.Clients = append(now.Clients, proxy.ClientStatus{ID: "unlisted", Since: start, Savings: proxy.Savings{Remaining: map[routing.Reason]uint64{routing.NoZone: 3600}}})
 	status := s.statusAt(now)
 	if status.WindowSeconds != rateWindow.Seconds() || status.Remaining.BytesPerSecond != 100 || status.Saved.BytesPerSecond != 0 || len(status.Traffic) != 0 {
 		t.Errorf("over %v s: remaining %+v, saved %+v, traffic %v", status.WindowSeconds, status.Remaining, status.Saved, status.Traffic)
-	}
-	if c := status.Clients; len(c) != 2 || c[0].Reason != "no_local_replica" || c[0].Remaining.BytesPerSecond != 100 || c[1].Remaining.BytesPerSecond != 1 {
-		t.Errorf("the clients are %+v", c)
 	}
 	if len(s.history.samples) != int(rateWindow/sampleInterval)+1 || status.History[0].Remaining != 100 {
 		t.Errorf("%d samples are kept, and the first point is %+v", len(s.history.samples), status.History[0])
@@ -116,4 +115,34 @@ func TestStatusListsOverrides(t *testing.T) {
 	source := &fakeProxy{}
 	source.snapshot.Settings.Policy.Overrides = []routing.Override{{ClientID: routing.NewPatterns("search-*"), Via: routing.ViaHint}, {Zone: "a", LocalRack: "here"}}
 	wantInStatus(t, newServer(t, source, Options{}), `"overrides":[{"client_id":"search-*","via":"hint"},{"zone":"a","local_rack":"here"}]`)
+}
+
+func TestEstimatesAndUnknownZonesAreToldApart(t *testing.T) {
+	start := time.Unix(1e9, 0)
+	snapshot := proxy.Snapshot{Started: start, Totals: noTotals()}
+	snapshot.Savings = proxy.Savings{Avoided: 100, Estimated: 30, SteeringWouldAdd: 5, Remaining: map[routing.Reason]uint64{
+		routing.NoZone: 1000, routing.SteeringOff: 50, routing.OptedOut: 7, routing.OwnRequests: 2,
+	}}
+	s := newServer(t, &fakeProxy{snapshot: snapshot}, Options{})
+	status := s.statusAt(sample{start.Add(time.Second), snapshot})
+	got := []float64{status.Saved.TotalBytes, status.Estimated.TotalBytes, status.Forecast.TotalBytes, status.Remaining.TotalBytes, status.Unknown.TotalBytes}
+	if want := []float64{98, 30, 143, 59, 1000}; !slices.Equal(got, want) {
+		t.Errorf("saved, estimated, forecast, remaining and unknown are %v, want %v", got, want)
+	}
+	wantSeries(t, s, `cross_zone_avoided_bytes_total{basis="measured"} 70`, `cross_zone_avoided_bytes_total{basis="estimated"} 30`)
+}
+
+func TestStatusSaysWhatReadySays(t *testing.T) {
+	wantInStatus(t, newServer(t, &fakeProxy{}, Options{}), `"ready":true,"ready_error":""`)
+	wantInStatus(t, newServer(t, &fakeProxy{ready: errors.New("shutting down")}, Options{}), `"ready":false,"ready_error":"shutting down"`)
+}
+
+func TestSlowReadinessCheckIsRunOnceAndDoesNotHoldUpTheStatus(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, checks, down := readiness{last: errNoAnswerYet}, 0, errors.New("down")
+		check := func() error { checks++; time.Sleep(5 * readyWithin / 2); return down }
+		if got := []error{r.await(check), r.await(check), r.await(check)}; !slices.Equal(got, []error{errNoAnswerYet, errNoAnswerYet, down}) || checks != 1 {
+			t.Errorf("got %v from %d checks", got, checks)
+		}
+	})
 }

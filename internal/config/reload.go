@@ -27,9 +27,9 @@ const (
 // Reloader carries changed files to a running proxy.
 type Reloader struct {
 	Config *Config
-	// Apply gives the proxy its new settings, and Record is told of every attempt.
+	// Apply gives the proxy its new settings, and Record is told of every attempt, with the changes that await a restart.
 	Apply  func(proxy.Settings) error
-	Record func(error)
+	Record func(err error, needRestart []string)
 	Logger *zap.Logger
 }
 
@@ -64,7 +64,7 @@ func (r Reloader) reload() {
 		outcome.add(leg.name, leg.fault(leg.source.Reload()))
 	}
 	err := outcome.err()
-	r.Record(err)
+	r.Record(err, c.running.needRestart)
 	if err != nil {
 		r.Logger.Error("reload failed", zap.Error(err))
 	}
@@ -147,7 +147,7 @@ func (o *options) keepingFixed(running *options) (*options, error) {
 	for _, s := range declared() {
 		if !s.reloads && !o.given[s.name].equal(running.given[s.name]) {
 			next.warn("%s has changed, which needs a restart", s.name)
-			next.given[s.name] = running.given[s.name]
+			next.given[s.name], next.needRestart = running.given[s.name], append(next.needRestart, s.name)
 		}
 	}
 	return next, next.parse()

@@ -49,7 +49,7 @@ func watch(t *testing.T, args string, test func(*watcher)) {
 		go Reloader{
 			Config: w.cfg, Logger: w.cfg.NewLogger(w),
 			Apply:  func(s proxy.Settings) error { defer w.lock()(); w.applied = append(w.applied, s); return nil },
-			Record: func(err error) { defer w.lock()(); w.outcomes = append(w.outcomes, err) },
+			Record: func(err error, _ []string) { defer w.lock()(); w.outcomes = append(w.outcomes, err) },
 		}.Run(ctx, w.hangups)
 		test(w)
 	})

@@ -2,10 +2,12 @@ package config
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
 	"github.com/zoneproxy/zoneproxy/internal/admin"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/internal/tlsfiles"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
@@ -16,6 +18,8 @@ type options struct {
 	// given holds the winning layer of each setting that has more than a default.
 	given    map[string]given
 	warnings []string
+	// needRestart names the settings whose new values a reload has not applied.
+	needRestart []string
 	// texts holds the config and rules files as they were read, by path.
 	texts map[string]string
 	// fileSettings counts the settings in the config file.
@@ -154,6 +158,8 @@ func (o *options) limitSettings() []setting {
 			help: "Open connections on which the proxy fetches for routed consumers. Past that, they read from their leaders."},
 		{name: "max-clients", value: count(&l.Clients), fallback: fmt.Sprint(d.Clients),
 			help: "Clients remembered, each a source IP and client id."},
+		{name: "max-counted-names", value: count(&l.CountedNames), fallback: fmt.Sprint(d.CountedNames),
+			help: "Topics, groups and users that --count-by tells apart, of each. The rest count as other."},
 		{name: "handshake-timeout", value: timeout(&l.HandshakeTimeout), fallback: d.HandshakeTimeout.String(),
 			help: "Time for the PROXY header, TLS, and a SASL login made by the proxy."},
 		{name: "stall-timeout", value: timeout(&l.StallTimeout), fallback: d.StallTimeout.String(),
@@ -184,8 +190,14 @@ func (o *options) httpSettings() []setting {
 			help: "Serve the status page, which names clients, beyond loopback too."},
 		{name: "price-per-gb", value: one(&o.admin.PricePerGB, "DOLLARS", parsePrice), fallback: fmt.Sprint(admin.DefaultPricePerGB),
 			help: "What a GB costs to cross zones, for the status page."},
+		{name: "count-by", value: many(&o.proxy.CountBy, shapeList, "NAME,...", parseDimension),
+			help: "Also count saved and remaining bytes by topic, group or user. The metrics then hold those names."},
 		{name: "debug-enable", value: toggle(&o.debug), help: "Serve Go's profiles under /debug/pprof/."},
 		{name: "debug-listen-address", value: one(&o.debugAddress, "HOST:PORT", parseListenAddress), fallback: "127.0.0.1:6060",
 			help: "Where the profiles are served."},
 	}
+}
+
+func parseDimension(name string) (proxy.Dimension, error) {
+	return stats.ParseDimension(strings.ToLower(name))
 }

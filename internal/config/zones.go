@@ -30,7 +30,7 @@ func (o *options) zoneSettings() []setting {
 		{name: "zone-alias", value: pairs(&policy.Aliases, "NAME=RACK", parseZone, parseZone), reloads: true,
 			help: "Another name for the brokers' rack, such as us-east-1a=use1-az4."},
 		{name: "override", value: value{placeholder: "FIELDS", shape: shapeRecords, store: o.addOverride}, reloads: true,
-			help: "Pin a zone, or set the mode, the way of reads or the local rack, for some clients: client-id=GLOB,source=CIDR,topic=GLOB,zone=ZONE,mode=MODE,via=hint or route,local-rack=NAME."},
+			help: "Pin a zone, or set the mode, the way of reads or the local rack, for some clients: client-id=GLOB,source=CIDR,user=GLOB,topic=GLOB,zone=ZONE,mode=MODE,via=hint or route,local-rack=NAME."},
 		{name: "steer-above", value: byteRate(&policy.SteerAbove), fallback: "4KiB/s", reloads: true,
 			help: "A consumer's connection that has no backlog and reads less than this stays on its leader, where records come sooner. 0 steers all."},
 		{name: "mode", value: choice(&policy.Mode, "MODE", modeNames, routing.ParseMode), fallback: routing.Steer.String(), reloads: true,
@@ -70,6 +70,7 @@ func (o *options) addRules(it item) error {
 func overrideFields(override *routing.Override) map[string]value {
 	return map[string]value{
 		"client-id":  one(&override.ClientID, "", parseGlob),
+		"user":       one(&override.User, "", parseGlob),
 		"topic":      one(&override.Topic, "", parseGlob),
 		"source":     one(&override.Source, "", cidr.ParsePrefix),
 		"zone":       one(&override.Zone, "", parseZone),

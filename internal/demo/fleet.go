@@ -2,6 +2,7 @@ package demo
 
 import (
 	"errors"
+	"time"
 
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
@@ -24,12 +25,16 @@ func (f fleet) Snapshot() proxy.Snapshot {
 	sum.ProxyZone = ""
 	for _, z := range f[1:] {
 		s := z.proxy.Snapshot()
-		sum.Traffic, sum.Clients = append(sum.Traffic, s.Traffic...), append(sum.Clients, s.Clients...)
+		sum.Traffic = append(sum.Traffic, s.Traffic...)
 		sum.OpenConnections += s.OpenConnections
 		sum.SideConnections += s.SideConnections
 		sum.BrokerConnections += s.BrokerConnections
-		sum.Savings.Avoided += s.Savings.Avoided
-		add(sum.Savings.Remaining, s.Savings.Remaining)
+		addSavings(&sum.Savings, s.Savings)
+		for d, byName := range s.By {
+			for name, counted := range byName {
+				sum.By[d][name] = addNamed(sum.By[d][name], counted)
+			}
+		}
 		add(sum.ZoneSources, s.ZoneSources)
 		add(sum.Events, s.Events)
 		add(sum.Closes, s.Closes)
@@ -42,6 +47,35 @@ func (f fleet) Snapshot() proxy.Snapshot {
 		}
 	}
 	return sum
+}
+
+func (f fleet) Clients(within time.Duration) (all []proxy.ClientStatus) {
+	for _, z := range f {
+		all = append(all, z.proxy.Clients(within)...)
+	}
+	return all
+}
+
+func addSavings(sum *proxy.Savings, more proxy.Savings) {
+	sum.Avoided, sum.Estimated, sum.SteeringWouldAdd = sum.Avoided+more.Avoided, sum.Estimated+more.Estimated, sum.SteeringWouldAdd+more.SteeringWouldAdd
+	add(sum.Remaining, more.Remaining)
+}
+
+// addNamed keeps the span of sum, and scales the other's recent bytes to it.
+func addNamed(sum, more proxy.Named) proxy.Named {
+	if sum.Last.IsZero() {
+		return more
+	}
+	addSavings(&sum.Savings, more.Savings)
+	sum.Total = addSums(sum.Total, more.Total, 1)
+	sum.Lately = addSums(sum.Lately, more.Lately, float64(sum.Span)/float64(max(more.Span, 1)))
+	return sum
+}
+
+func addSums(a, b proxy.Sums, scale float64) proxy.Sums {
+	return proxy.Sums{
+		Saved: a.Saved + int64(scale*float64(b.Saved)), Remaining: a.Remaining + uint64(scale*float64(b.Remaining)), Unknown: a.Unknown + uint64(scale*float64(b.Unknown)),
+	}
 }
 
 func add[K comparable](sum, more map[K]uint64) {

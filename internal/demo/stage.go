@@ -76,6 +76,7 @@ func (s *stage) startProxies(ctx context.Context) error {
 			Upstream:   s.cluster.Addrs(),
 			Listen:     "127.0.0.1:0",
 			Settings:   proxy.Settings{Policy: routing.Policy{Overrides: overrides, Rules: cidr.NewTable(blocks, cidr.First), OwnZone: z.name}},
+			CountBy:    []proxy.Dimension{proxy.ByTopic},
 			ListenFunc: s.network.Listen,
 		})
 		if err != nil {

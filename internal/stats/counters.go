@@ -29,14 +29,22 @@ type Counters struct {
 	mu      sync.Mutex
 	names   []string
 	traffic map[Zones]*Traffic
-	savings Tally
+	savings crossings
+	// estimated is the best that the estimate has been, since a counter may not fall.
+	estimated uint64
+	by        [NumDimensions]*breakdown
 }
+
+// CountBy splits the savings by a dimension, under at most limit names. It must come before the first Add.
+func (c *Counters) CountBy(d Dimension, limit int) { c.by[d] = newBreakdown(limit) }
 
 // Totals is a copy of Counters, which run from the start and never fall. The maps
 // have an entry for every name that docs/metrics.md lists.
 type Totals struct {
 	Traffic []Traffic
 	Savings Savings
+	// By splits Savings by name, for each dimension that is counted.
+	By map[Dimension]map[string]Named
 	// ZoneSources counts connections by what gave them their zone.
 	ZoneSources map[string]uint64
 	// Events counts what the proxy did.
@@ -71,7 +79,7 @@ func (c *Counters) CountClose(reason ending.Reason) { c.closes[reason].Add(1) }
 func (c *Counters) Time(kind Kind, d time.Duration) { c.latency[kind].observe(d) }
 
 // Add takes in what a Ledger gave.
-func (c *Counters) Add(e Entry) {
+func (c *Counters) Add(e *Entry, names Names) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	path := Zones{c.label(e.Client), c.label(e.Proxy), c.label(e.Broker)}
@@ -83,15 +91,29 @@ func (c *Counters) Add(e Entry) {
 	}
 	c.traffic[path].ToBroker += e.toBroker
 	c.traffic[path].ToClient += e.toClient
-	c.savings.Add(e)
+	c.addSavings(e, names)
+}
+
+func (c *Counters) addSavings(e *Entry, names Names) {
+	if e.crossings == (crossings{}) {
+		return
+	}
+	c.savings.add(&e.crossings)
+	for d, b := range c.by {
+		if b != nil && !b.add(names[d], e) {
+			c.Count(NameOverflow)
+		}
+	}
 }
 
 // AddOwn takes in an exchange on one of the proxy's own connections.
-func (c *Counters) AddOwn(path Zones, bytes int) {
+func (c *Counters) AddOwn(path Zones, bytes int, now time.Time) {
 	if path.ownCrossing() == routing.OwnRequests {
+		e := Entry{From: now, To: now}
+		e.remaining[routing.OwnRequests] = uint64(bytes)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.savings.remaining[routing.OwnRequests] += uint64(bytes)
+		c.addSavings(&e, Names{})
 	}
 }
 
@@ -108,18 +130,25 @@ func (c *Counters) label(zone string) string {
 }
 
 // Totals copies the counters.
-func (c *Counters) Totals() Totals {
+func (c *Counters) Totals(now time.Time) Totals {
 	t := Totals{
 		ZoneSources: byName[routing.Source](c.sources[:]), Events: byName[Event](c.events[:]),
 		Failures: byName[ending.Cause](c.failures[:]), Closes: byName[ending.Reason](c.closes[:]),
-		Latency: map[string]Histogram{},
+		Latency: map[string]Histogram{}, By: map[Dimension]map[string]Named{},
 	}
 	for kind := range NumKinds {
 		t.Latency[kind.String()] = c.latency[kind].read()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	t.Savings = c.savings.Savings()
+	c.estimated = max(c.estimated, c.savings.gain())
+	t.Savings = c.savings.savings(c.estimated)
+	for d, b := range c.by {
+		if b != nil {
+			b.credit(c.estimated)
+			t.By[Dimension(d)] = b.read(now)
+		}
+	}
 	for _, path := range c.traffic {
 		t.Traffic = append(t.Traffic, *path)
 	}

@@ -29,13 +29,15 @@ const (
 	// SideConnection: a connection was opened to fetch on a client's behalf. SideFailure: one failed, or could not be.
 	SideConnection
 	SideFailure
+	// NameOverflow: a topic, group or user was counted as OtherName.
+	NameOverflow
 	NumEvents
 )
 
 func (e Event) String() string {
 	return [...]string{
 		"hint", "return", "stand_in", "sent_home", "refresh", "hide_leaders", "reveal_leaders",
-		"leaderless_refused", "client_evicted", "in_flight_wait", "zone_overflow", "side_connection", "side_failure",
+		"leaderless_refused", "client_evicted", "in_flight_wait", "zone_overflow", "side_connection", "side_failure", "name_overflow",
 	}[e]
 }
 

@@ -227,3 +227,8 @@ func named(version int16, name string, id [16]byte) string {
 }
 
 func describe(t Topic) string { return fmt.Sprintf("%s/%x", t.Name, t.ID) }
+
+func passEdited(s *Stream, edits ...Edit) {
+	ApplyEdits(s, edits...)
+	s.PassRest()
+}

@@ -29,15 +29,9 @@ type Edit struct {
 	With []byte
 }
 
-// PassEdited is PassRest for a frame held from its start, with edits given in
+// ApplyEdits queues a frame that is held from its start as far as its last edit. The edits are in
 // frame order. The frame's length is corrected, and its bytes are not moved.
-func PassEdited(s *Stream, edits ...Edit) {
-	applyEdits(s, edits...)
-	s.PassRest()
-}
-
-// applyEdits queues the held frame as far as its last edit.
-func applyEdits(s *Stream, edits ...Edit) {
+func ApplyEdits(s *Stream, edits ...Edit) {
 	if s.err != nil {
 		return
 	}

@@ -53,7 +53,7 @@ func (m Metadata) WithoutTopics() []byte { return m.appendTopics(slices.Clip(m.h
 // SetHead takes what WithoutTopics gave, edited, and queues its head in place of the held one.
 func (m Metadata) SetHead(withoutTopics []byte) {
 	ending := len(m.appendTopics(nil, 0, nil))
-	applyEdits(m.stream, Edit{At: m.headAt, With: withoutTopics[:len(withoutTopics)-ending]})
+	ApplyEdits(m.stream, Edit{At: m.headAt, With: withoutTopics[:len(withoutTopics)-ending]})
 }
 
 // PassTopics passes the rest of the response. It gives the body of one that has only

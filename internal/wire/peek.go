@@ -46,3 +46,10 @@ func firstPartition(s *Stream, from int, byID, flexible bool) (first Partition) 
 	rewind(s, from)
 	return first
 }
+
+// FirstString looks ahead at a request whose first field is a string, straight after its RequestHeader.
+func FirstString(s *Stream, flexible bool) string {
+	defer rewind(s, s.offset())
+	s.Tags(flexible)
+	return string(s.string(flexible))
+}

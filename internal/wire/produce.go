@@ -29,6 +29,25 @@ func ProduceTimeout(s *Stream) time.Duration {
 	return time.Duration(int32(binary.BigEndian.Uint32(s.data[s.parsed-4:]))) * time.Millisecond
 }
 
+// ProduceTopics passes the rest of a Produce request, after ProduceAcks. It calls back for each topic, with the bytes of its partitions.
+// The records would push a name out of the buffer, so as much as fits is kept in name.
+func ProduceTopics(s *Stream, version int16, name []byte, topic func(t Topic, bytes int)) {
+	flexible := version >= 9
+	for topics := s.length(flexible); s.more(&topics); {
+		t, before := readTopic(s, version >= 13, flexible), s.left
+		t.Name = name[:copy(name, t.Name)]
+		for partitions := s.length(flexible); s.more(&partitions); {
+			s.bytes(4) // index
+			s.Pass(s.length(flexible))
+			s.Tags(flexible)
+		}
+		if s.Tags(flexible); s.err == nil {
+			topic(t, before-s.left)
+		}
+	}
+	s.PassRest()
+}
+
 // ProduceResponseClean holds a Produce response from the end of its
 // ResponseHeader, and reports whether it has no error and no broker endpoints.
 func ProduceResponseClean(s *Stream, version int16) bool {

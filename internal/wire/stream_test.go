@@ -42,7 +42,7 @@ func TestMoreEditsThanOneWriteTakes(t *testing.T) {
 	s, id := l.stream(&Pool{}), AppendString(nil, "longer", false)
 	for s.Frame(); s.Err() == nil; s.Frame() {
 		r, _ := RequestHeader(s)
-		PassEdited(s, Edit{r.ClientID, id})
+		passEdited(s, Edit{r.ClientID, id})
 	}
 	if !bytes.Equal(l.out.Bytes(), bytes.Repeat(requestFrame(req, "longer"), 1000)) {
 		t.Error("the edited frames differ")

@@ -46,7 +46,7 @@ func TestProduceRequestAgreesWithKmsg(t *testing.T) {
 			everySplit(t, rng, frame, requestFrame(req, id), func(s *Stream) {
 				r, _ := RequestHeader(s)
 				ProduceAcks(s, r.Version)
-				PassEdited(s, Edit{r.ClientID, AppendString(nil, id, false)})
+				passEdited(s, Edit{r.ClientID, AppendString(nil, id, false)})
 			})
 		}
 	})
@@ -135,7 +135,7 @@ func TestFetchRequestAgreesWithKmsg(t *testing.T) {
 			if r.Version >= FetchHintsVersion {
 				rack = Edit{fetch.RackAt, AppendString(nil, req.Rack, req.IsFlexible())}
 			}
-			PassEdited(s, Edit{r.ClientID, AppendString(nil, "longer id", false)}, Edit{}, rack)
+			passEdited(s, Edit{r.ClientID, AppendString(nil, "longer id", false)}, Edit{}, rack)
 		})
 	})
 }

@@ -29,8 +29,9 @@ type Situation struct {
 	// MadeUpRacks is set if the racks of Brokers do not tell which zones have one.
 	MadeUpRacks bool
 	routing.Resolution
-	// Rack is the client's own client.rack, with aliases applied.
-	Rack string
+	// Rack is the client's own client.rack, with aliases applied. With RackAliased, it is not a name that brokers know.
+	Rack        string
+	RackAliased bool
 	// Shown reports whether the client has seen a broker in Metadata.
 	Shown    func(b topology.Broker, now time.Time) bool
 	Activity *Activity
@@ -54,6 +55,11 @@ func (s *Situation) Crossing(otherwise routing.Reason) routing.Reason {
 		return routing.NoBroker
 	}
 	return otherwise
+}
+
+// localUnaided reports whether the brokers may send the client to its zone with no proxy, so that its reads are no saving.
+func (s *Situation) localUnaided() bool {
+	return s.Rack == s.Zone && !s.RackAliased && !s.View.Topology().IgnoresRacks()
 }
 
 // MayHint reports whether a client with this library may be sent to a follower.

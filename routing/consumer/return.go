@@ -59,7 +59,7 @@ func (c *Consumer) atFollower(v *Verdict, p *topology.Partition, state *fetchedP
 		// The leader would say the same, and the client must hear it.
 		return
 	case 0:
-		v.Saved = v.Reason == routing.Local && leader.Rack != s.Zone && s.Rack != s.Zone
+		v.Saved = v.Reason == routing.Local && leader.Rack != s.Zone && !s.localUnaided()
 		if c.mustReturn(p, state, now) {
 			v.Preferred, v.Move = p.Leader, Return
 		}

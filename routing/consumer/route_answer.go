@@ -57,7 +57,7 @@ func (r *Router) WasAnswered(read int32) bool { return r.reads[read].route.answe
 // Take decides on one partition of a follower's answer. Nothing that is wrong with it reaches the client. t may be nil.
 func (r *Router) Take(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	s, state := &r.c.situation, r.c.track(t, f.Index)
-	v := Verdict{Answer: Answer{Preferred: topology.NoBrokerID}, Watermarks: f.Watermarks, Reason: routing.Local, Saved: s.Rack != s.Zone}
+	v := Verdict{Answer: Answer{Preferred: topology.NoBrokerID}, Watermarks: f.Watermarks, Reason: routing.Local, Saved: !s.localUnaided()}
 	if state == nil {
 		return v
 	}

@@ -139,7 +139,7 @@ func (c *Consumer) countAtLeader(v *Verdict, p *topology.Partition, state *fetch
 		return
 	case !s.localReplica(p, now).Live:
 	case state.topic.keptBy(s):
-		v.Reason = routing.SteeringOff
+		v.Reason = routing.OptedOut
 	default:
 		c.rate.add(recordBytes, s.SteerAbove, now)
 		v.Reason = c.whyAtLeader(p, state, now)
@@ -158,7 +158,7 @@ func (c *Consumer) whyAtLeader(p *topology.Partition, state *fetchedPartition, n
 	case !c.mayHint() && c.request.LoginIsUnique:
 		return routing.UniqueLogin
 	case s.Mode != routing.Steer:
-		return routing.SteeringOff
+		return s.Unsteered()
 	case s.Activity.metQuota(now):
 		return routing.Throttled
 	case !c.mayHint():

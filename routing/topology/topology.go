@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/zoneproxy/zoneproxy/internal/moment"
 )
 
 const (
@@ -17,8 +15,6 @@ const (
 	// exileSilence is how long the listed brokers must be silent before an
 	// unlisted one is believed, as it must be after a whole cluster restarts.
 	exileSilence = 15 * time.Second
-	// selectorLasts is longer than any default lease, after which a selector shows itself again.
-	selectorLasts = time.Hour
 )
 
 // Topology is what Metadata responses have said of one cluster. It is safe for
@@ -26,8 +22,7 @@ const (
 type Topology struct {
 	partial bool
 	brokers atomic.Pointer[Brokers]
-	// selected is when a leader last named a follower that no rack had asked for.
-	selected moment.Moment
+	selector
 
 	mu      sync.RWMutex
 	views   map[string]*View
@@ -185,13 +180,4 @@ func (v *View) Listed() bool {
 	v.topology.mu.RLock()
 	defer v.topology.mu.RUnlock()
 	return len(v.listed) > 0
-}
-
-// NoteOwnSelector takes a hint of the brokers' that no rack had asked for.
-func (t *Topology) NoteOwnSelector(now time.Time) { t.selected.Set(now) }
-
-// HasOwnSelector reports whether the brokers pick followers by something other than
-// client.rack. A client that is returned to its leader is then only sent away again.
-func (t *Topology) HasOwnSelector(now time.Time) bool {
-	return t.selected.Within(selectorLasts, now)
 }

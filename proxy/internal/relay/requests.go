@@ -65,15 +65,15 @@ func (c *Conn[N]) ReadHeader() (clientID []byte, err error) {
 	return clientID, c.client.Stream.Err()
 }
 
-// Forward passes the client's frame on, with edits in frame order, and queues p for its
-// response. It reports false if the frame was dropped instead, as in a drain.
+// Forward begins to pass the client's frame on, with edits in frame order, and queues p for its response. The
+// handler must pass the rest. It reports false if the frame was dropped instead, as in a drain.
 func (c *Conn[N]) Forward(p Pending[N], edits ...wire.Edit) bool {
 	from := c.client.Stream
 	if from.Err() != nil || !c.enqueue(p) {
 		c.dropRequest()
 		return false
 	}
-	wire.PassEdited(from, edits...)
+	wire.ApplyEdits(from, edits...)
 	return true
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"github.com/zoneproxy/zoneproxy/internal/codec"
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/topology"
@@ -15,28 +16,50 @@ func (s *Session) Count() {
 
 // flushLedger counts the bytes so far under the identity that moved them, with s.mu held.
 func (s *Session) flushLedger() {
-	who := s.who.Load()
-	if who == nil {
+	who, from, now := s.who.Load(), s.flushed, s.shared.Now()
+	if s.flushed = now; who == nil {
 		return
 	}
-	if !s.ledger.Empty() {
-		enter(s, who, s.ledger.Take(s.shared.terms(who)))
+	if !s.ledger.Empty() || s.ledger.HasTopics() {
+		terms := s.shared.terms(who)
+		terms.From, terms.To = from, now
+		enter(s, who, &s.ledger, &terms)
 	}
-	if rt := s.reads.routed; rt != nil && !rt.ledger.Empty() {
-		enter(s, who, rt.ledger.Take(stats.Terms{
+	if rt := s.reads.routed; rt != nil {
+		enter(s, who, &rt.ledger, &stats.Terms{
 			Zones:    stats.Zones{Client: who.Zone, Proxy: who.settings.Policy.OwnRack(), Broker: who.Zone},
-			Crossing: func(routing.Reason) routing.Reason { return routing.Local },
-		}))
+			Crossing: func(routing.Reason) routing.Reason { return routing.Local }, From: from, To: now, Routed: true,
+		})
 	}
 }
 
-func enter(s *Session, who *identity, entry stats.Entry) {
-	if entry.Records {
-		// By its first Produce or Fetch a connection has shown all that it will.
-		s.countConnection(who)
+// enter empties a ledger into the server's counters and the client's bill.
+func enter(s *Session, who *identity, ledger *stats.Ledger, terms *stats.Terms) {
+	var names stats.Names
+	believed := s.isBelieved()
+	if believed {
+		names[stats.User] = codec.Text(who.user)
 	}
-	s.shared.Counters.Add(entry)
-	who.client.add(entry)
+	if believed && s.hasShown(consumes) {
+		names[stats.Group] = who.client.bill.groupAt(terms.To)
+	}
+	add := func(entry stats.Entry) {
+		if entry.Records {
+			// By its first Produce or Fetch a connection has shown all that it will.
+			s.countConnection(who)
+		}
+		s.shared.Counters.Add(&entry, names)
+		who.client.bill.add(&entry, names[stats.User])
+	}
+	if !ledger.Empty() {
+		add(ledger.Take(terms))
+	}
+	ledger.TakeTopics(terms, func(key topology.TopicKey, entry stats.Entry) {
+		if believed {
+			names[stats.Topic] = s.shared.topicName(key)
+		}
+		add(entry)
+	})
 }
 
 func (s *Session) countConnection(who *identity) {
@@ -53,9 +76,11 @@ func (sh *Shared) terms(who *identity) stats.Terms {
 		Crossing: who.Crossing, RemoteRead: routing.IgnoresHints, RemoteWrite: routing.LeaderWrite, RightRack: who.Rack == who.Zone,
 	}
 	if who.Mode != routing.Steer {
-		t.RemoteRead = routing.SteeringOff
+		if sh.Backend.NoFollowers {
+			t.RemoteRead = who.Unsteered()
+		}
 		if sh.Backend.NoFollowers || sh.Backend.Leaderless && sh.LeaderlessTopics.Empty() {
-			t.RemoteWrite = routing.SteeringOff
+			t.RemoteWrite = who.Unsteered()
 		}
 	}
 	if sh.showsLocalLeaders(who) {
@@ -78,5 +103,5 @@ func (sh *Shared) countQuestion(asked topology.Broker, bytes int) {
 	if sh.Backend.AnyBroker {
 		asked.Rack = sh.Settings.Load().Policy.BrokerZone(asked.Rack, asked.Host)
 	}
-	sh.Counters.AddOwn(stats.Zones{Proxy: sh.ownRack(), Broker: asked.Rack}, bytes)
+	sh.Counters.AddOwn(stats.Zones{Proxy: sh.ownRack(), Broker: asked.Rack}, bytes, sh.Now())
 }

@@ -44,6 +44,8 @@ const (
 	polls
 	// forControllers: a Raft request, whose response carries addresses that have no endpoint.
 	forControllers
+	// namesGroup: its first field is a consumer group.
+	namesGroup
 
 	opening  = beforeLogin | step | standsIn
 	ofMember = toCoordinator | standsIn
@@ -68,12 +70,12 @@ func apiTable() map[kmsg.Key]api {
 		kmsg.SASLAuthenticate: {is: opening | decoded, request: relayToken},
 		relay.RawToken:        {is: opening, request: relayToken},
 
-		kmsg.JoinGroup:              {is: ofMember | step | slow | decoded, shows: consumes | coordinates, request: relayJoinGroup},
-		kmsg.SyncGroup:              {is: ofMember | step | slow, shows: coordinates, request: relaySyncGroup},
-		kmsg.Heartbeat:              {is: ofMember, shows: consumes | coordinates, request: relayClassicHeartbeat},
-		kmsg.ConsumerGroupHeartbeat: {is: ofMember | decoded, shows: consumes | coordinates, request: relayConsumerHeartbeat},
-		kmsg.ShareGroupHeartbeat:    {is: ofMember, shows: consumes | coordinates, request: relayShareHeartbeat},
-		kmsg.OffsetCommit:           {is: ofMember, shows: coordinates, request: relayOffsetCommit},
+		kmsg.JoinGroup:              {is: ofMember | namesGroup | step | slow | decoded, shows: consumes | coordinates, request: relayJoinGroup},
+		kmsg.SyncGroup:              {is: ofMember | namesGroup | step | slow, shows: coordinates, request: relaySyncGroup},
+		kmsg.Heartbeat:              {is: ofMember | namesGroup, shows: consumes | coordinates, request: relayClassicHeartbeat},
+		kmsg.ConsumerGroupHeartbeat: {is: ofMember | namesGroup | decoded, shows: consumes | coordinates, request: relayConsumerHeartbeat},
+		kmsg.ShareGroupHeartbeat:    {is: ofMember | namesGroup, shows: consumes | coordinates, request: relayShareHeartbeat},
+		kmsg.OffsetCommit:           {is: ofMember | namesGroup, shows: coordinates, request: relayOffsetCommit},
 		kmsg.OffsetFetch:            {is: standsIn, shows: consumes, request: relayOffsetLookup},
 		kmsg.LeaveGroup:             {is: standsIn, shows: coordinates},
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/zoneproxy/zoneproxy/internal/endpoint"
 	"github.com/zoneproxy/zoneproxy/internal/moment"
-	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/consumer"
 	"github.com/zoneproxy/zoneproxy/routing/producer"
@@ -27,7 +26,7 @@ const (
 )
 
 // habit is a set of things that a client was seen to do.
-type habit uint8
+type habit uint16
 
 const (
 	consumes habit = 1 << iota
@@ -43,15 +42,19 @@ const (
 	namesRack
 	// bootstraps: it asks for Metadata at the bootstrap address, as each new process does.
 	bootstraps
+	// namesKeyless: it has asked about a topic that is listed as keyless.
+	namesKeyless
+	// mayKeepWritesLocal: its library's keyless writes can be steered.
+	mayKeepWritesLocal
 )
 
 // client is what this replica remembers of a source address and client.id. Many
 // real clients may share one, and it may be evicted, so progress never depends on it.
 type client struct {
 	key      clientKey
-	since    time.Time
 	keyless  producer.Keyless
 	activity consumer.Activity
+	bill     bill
 	// aliasedUnder is the settings under which its leaders were last aliased.
 	aliasedUnder    atomic.Pointer[Settings]
 	heldBackNoticed atomic.Bool
@@ -70,7 +73,6 @@ type client struct {
 	arrived time.Time
 	strays  strayCloses
 	news    blindNews
-	savings stats.Tally
 }
 
 func (c *client) shows(h habit) {
@@ -118,12 +120,6 @@ func (c *client) setSoftware(name, version string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.software = strings.TrimSpace(clip(name) + " " + clip(version))
-}
-
-func (c *client) add(entry stats.Entry) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.savings.Add(entry)
 }
 
 // sawMetadata notes a response with these brokers.

@@ -1,11 +1,10 @@
 package session
 
 import (
-	"cmp"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/routing"
@@ -18,7 +17,11 @@ func clip(text string) string {
 	if len(text) <= maxTextBytes {
 		return text
 	}
-	return strings.Clone(text[:maxTextBytes])
+	end := maxTextBytes
+	for end > maxTextBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return strings.Clone(text[:end])
 }
 
 type clientKey struct {
@@ -32,7 +35,7 @@ func (sh *Shared) clientAt(addr netip.Addr, id string) *client {
 	if known, ok := sh.clients.Get(key); ok {
 		return known
 	}
-	return sh.keepClient(&client{key: key, since: sh.Now()})
+	return sh.keepClient(&client{key: key})
 }
 
 // keepClient caches c unless another has its key, and gives the one cached.
@@ -47,43 +50,43 @@ func (sh *Shared) keepClient(c *client) *client {
 	return c
 }
 
-// ClientStatus is one source address and client.id. ID and Software are the
+// ClientStatus is one source address and client.id. ID, Software, User and Group are the
 // client's own text, cut to a bounded length.
 type ClientStatus struct {
-	Addr     netip.Addr
-	ID       string
-	Software string
-	Zone     string
-	Source   routing.Source
-	Since    time.Time
-	Savings  stats.Savings
+	Addr                      netip.Addr
+	ID, Software, User, Group string
+	routing.Resolution
+	Connections int
+	stats.Reading
+	Writes Writes
 }
 
-// Costliest gives the n cached clients with the most cross-zone bytes, most first.
-func (sh *Shared) Costliest(n int) []ClientStatus {
-	type ranked struct {
-		*client
-		avoided, remaining uint64
-	}
-	var all []ranked
-	for _, c := range sh.clients.Values() {
-		c.mu.Lock()
-		avoided, remaining := c.savings.Sums()
-		c.mu.Unlock()
-		all = append(all, ranked{c, avoided, remaining})
-	}
-	slices.SortFunc(all, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(b.remaining, a.remaining), cmp.Compare(b.avoided, a.avoided))
-	})
-	top := make([]ClientStatus, min(len(all), n))
-	for i := range top {
-		c := all[i]
-		c.mu.Lock()
-		top[i] = ClientStatus{
-			Addr: c.key.addr, ID: c.key.id, Software: c.software,
-			Zone: c.where.Zone, Source: c.where.Source, Since: c.since, Savings: c.savings.Savings(),
+// Writes says what can be done, and has been, to keep a producer's keyless records in its zone.
+type Writes struct {
+	// Steerable is set if its library allows it, and Listed if it has used a topic that is listed as keyless.
+	Steerable, Listed bool
+}
+
+// Clients gives the cached clients that are connected, or had bytes counted within so long, in no order.
+func (sh *Shared) Clients(within time.Duration) []ClientStatus {
+	now, cached := sh.Now(), sh.clients.Values()
+	list := make([]ClientStatus, 0, len(cached))
+	for _, c := range cached {
+		if status := c.status(now); status.Connections > 0 || now.Sub(status.Last) <= within {
+			list = append(list, status)
 		}
-		c.mu.Unlock()
 	}
-	return top
+	return list
+}
+
+func (c *client) status(now time.Time) ClientStatus {
+	status := ClientStatus{Addr: c.key.addr, ID: c.key.id, Group: c.bill.groupAt(now)}
+	c.mu.Lock()
+	status.Software, status.Resolution = c.software, c.where
+	status.Writes = Writes{Steerable: c.habits&mayKeepWritesLocal != 0, Listed: c.habits&namesKeyless != 0}
+	c.mu.Unlock()
+	c.bill.mu.Lock()
+	defer c.bill.mu.Unlock()
+	status.User, status.Connections, status.Reading = c.bill.user, c.bill.connections, c.bill.meter.Read(now)
+	return status
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zoneproxy/zoneproxy/internal/codec"
 	"github.com/zoneproxy/zoneproxy/internal/ending"
+	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
 )
@@ -37,7 +38,18 @@ func (s *Session) send(r *request, awaited bool) {
 		p.Note.sent = s.shared.uptime()
 	}
 	if s.conn.Forward(p, r.tag(), r.body) {
-		s.ledger.Sent(r.api.kind, r.Size)
+		s.passRest(r)
+	}
+}
+
+// passRest passes and counts a request whose edits have been applied.
+func (s *Session) passRest(r *request) {
+	s.ledger.Sent(r.api.kind, r.Size)
+	if r.api.kind == stats.Produce && s.shared.CountBy[stats.Topic] {
+		passCountedWrites(s, r.Version)
+		askTopicNames(s)
+	} else {
+		s.conn.FromClient().PassRest()
 	}
 }
 

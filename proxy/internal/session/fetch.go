@@ -85,6 +85,7 @@ func relayFetch(s *Session, r *request) error {
 		// One that is steered has refreshes of its own.
 		listBrokersIfWanted(s)
 	}
+	askTopicNames(s)
 	if s.stray.due.Load() {
 		checkStray(s, wire.FetchFirstPartition(from, r.Version))
 	}

@@ -14,10 +14,9 @@ import (
 
 // lateFetchResponse covers for a broker that may be behind the one that the client came from.
 func lateFetchResponse(s *Session, p *pending) error {
-	from, now := s.conn.FromBroker(), s.shared.Now()
+	now := s.shared.Now()
 	var topic consumer.LagTopic
-	wire.FetchResponseHead(from, p.Version)
-	wire.FetchResponseRest(from, p.Version,
+	passUnsteered(s, p.Version,
 		func(t wire.Topic) {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -19,13 +19,31 @@ import (
 const noTopicsBytes = 4
 
 func plainFetchResponse(s *Session, p *pending) error {
-	if p.Version < wire.FetchEndpointsVersion {
+	if p.Version < wire.FetchEndpointsVersion && (p.Version < wire.MinFetchVersion || !s.shared.CountBy[stats.Topic]) {
 		return passResponse(s, p)
 	}
-	from := s.conn.FromBroker()
-	wire.FetchResponseHead(from, p.Version)
-	wire.FetchResponseRest(from, p.Version, func(wire.Topic) {}, func(p wire.FetchPartition) wire.FetchAnswer { return p.FetchAnswer })
+	passUnsteered(s, p.Version, func(wire.Topic) {}, func(p wire.FetchPartition) wire.FetchAnswer { return p.FetchAnswer })
 	return nil
+}
+
+// passUnsteered passes a response whose partitions judge may change, and counts their records by topic if that is wanted.
+func passUnsteered(s *Session, version int16, topic func(wire.Topic), judge func(wire.FetchPartition) wire.FetchAnswer) {
+	from, counted := s.conn.FromBroker(), s.shared.CountBy[stats.Topic]
+	wire.FetchResponseHead(from, version)
+	wire.FetchResponseRest(from, version,
+		func(t wire.Topic) {
+			if topic(t); counted {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				readsTopic(s, &s.ledger, t)
+			}
+		},
+		func(p wire.FetchPartition) wire.FetchAnswer {
+			if counted {
+				s.ledger.Read(p.RecordBytes)
+			}
+			return judge(p)
+		})
 }
 
 func steeredFetchResponse(s *Session, p *pending) error {
@@ -42,14 +60,14 @@ func steeredFetchResponse(s *Session, p *pending) error {
 	var topic *consumer.FetchedTopic
 	if !from.Arrived() {
 		wire.FetchResponseRest(from, p.Version,
-			func(t wire.Topic) { topic = trackTopic(s, t, now) },
+			func(t wire.Topic) { topic = trackTopic(s, &s.ledger, t, now) },
 			func(p wire.FetchPartition) wire.FetchAnswer { return steerPartition(s, topic, p, now) })
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	wire.FetchResponseRest(from, p.Version,
-		func(t wire.Topic) { topic = s.reads.consumer.Topic(t.Name, t.ID, now) },
+		func(t wire.Topic) { topic = trackLocked(s, &s.ledger, t, now) },
 		func(p wire.FetchPartition) wire.FetchAnswer { return steerLocked(s, topic, &p, now) })
 	return nil
 }
@@ -64,7 +82,7 @@ func returnThrottled(s *Session, resp *kmsg.FetchResponse, now time.Time) {
 	wanted := s.reads.consumer.ToAnswerThrottled(now)
 	s.mu.Unlock()
 	for key, indexes := range wanted {
-		fetched, topic := trackTopic(s, wire.Topic{Name: []byte(key.Name), ID: key.ID}, now), kmsg.FetchResponseTopic{Topic: key.Name, TopicID: key.ID}
+		fetched, topic := trackTopic(s, &s.ledger, wire.Topic{Name: []byte(key.Name), ID: key.ID}, now), kmsg.FetchResponseTopic{Topic: key.Name, TopicID: key.ID}
 		for _, index := range indexes {
 			p := kmsg.NewFetchResponseTopicPartition()
 			answer := steerPartition(s, fetched, wire.FetchPartition{
@@ -78,9 +96,14 @@ func returnThrottled(s *Session, resp *kmsg.FetchResponse, now time.Time) {
 	}
 }
 
-func trackTopic(s *Session, t wire.Topic, now time.Time) *consumer.FetchedTopic {
+func trackTopic(s *Session, ledger *stats.Ledger, t wire.Topic, now time.Time) *consumer.FetchedTopic {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return trackLocked(s, ledger, t, now)
+}
+
+func trackLocked(s *Session, ledger *stats.Ledger, t wire.Topic, now time.Time) *consumer.FetchedTopic {
+	readsTopic(s, ledger, t)
 	return s.reads.consumer.Topic(t.Name, t.ID, now)
 }
 

@@ -40,8 +40,13 @@ func (rt *routed) readNext() (answered bool, err error) {
 		rt.fail(poll, err)
 		return false, nil
 	}
-	rt.ledgerOf(poll).Received(stats.Fetch, size)
 	head, err := rt.inspect(from, conn, poll)
+	if ledger := rt.ledgerOf(poll); err != nil || poll.Abandoned() {
+		// No direct client would have had it sent.
+		ledger.Told(size)
+	} else {
+		ledger.Received(stats.Fetch, size)
+	}
 	switch {
 	case err != nil && !errors.Is(err, errThrottled):
 		conn.Done(false)
@@ -139,7 +144,7 @@ func (rt *routed) show(poll *consumer.Poll) {
 func (rt *routed) pass(from *wire.Stream, head answer, poll *consumer.Poll) error {
 	s, now := rt.s, rt.s.shared.Now()
 	var topic *consumer.FetchedTopic
-	track := func(t wire.Topic) { topic = trackTopic(s, t, now) }
+	track := func(t wire.Topic) { topic = trackTopic(s, rt.ledgerOf(poll), t, now) }
 	judge := func(p wire.FetchPartition) wire.FetchAnswer {
 		if poll.Home {
 			return steerPartition(s, topic, p, now)

@@ -65,6 +65,9 @@ func (h *handler) Request(frame *relay.Request) error {
 	if r.api.is&toCoordinator != 0 {
 		s.reachesCoordinator()
 	}
+	if r.api.is&namesGroup != 0 {
+		noteGroup(s, r)
+	}
 	r.response = r.api.response
 	return r.api.request(s, r)
 }
@@ -124,6 +127,9 @@ func (h *handler) Response(p *pending, size int) error {
 	} else if err != nil || broken != nil {
 		return err
 	}
+	if served := &s.attribution.served; !p.Step && !served.Load() {
+		served.Store(true)
+	}
 	if p.Note.own {
 		s.ledger.Told(size)
 		return nil
@@ -170,6 +176,7 @@ func (h *handler) Closed() {
 		s.mu.Unlock()
 		// The client is likely to reconnect, and must be remembered when it does.
 		s.shared.keepClient(who.client)
+		who.client.bill.countConnections(-1)
 	}
 	s.onClose(s)
 }

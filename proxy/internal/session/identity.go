@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/zoneproxy/zoneproxy/internal/codec"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
 	"github.com/zoneproxy/zoneproxy/routing/consumer"
@@ -15,7 +16,9 @@ import (
 // evidence is all that an identity is worked out from, apart from what is fixed for the connection.
 type evidence struct {
 	id, rack string
-	traits   library.Traits
+	// user is nil unless a login has named one.
+	user   *string
+	traits library.Traits
 	// link is nil until a broker has been dialled.
 	link     *link
 	settings *Settings
@@ -49,10 +52,10 @@ type tags struct {
 // identify works out an identity, and changes nothing else.
 func (sh *Shared) identify(e evidence, source netip.Addr, c *client) *identity {
 	policy, backend, racks := &e.settings.Policy, &sh.Backend, e.brokers.Racks()
-	seen := routing.Client{Addr: source, ID: e.id, Rack: e.rack}
+	seen := routing.Client{Addr: source, ID: e.id, Rack: e.rack, User: codec.Text(e.user)}
 	who := &identity{evidence: e, client: c, serving: topology.NoBrokerID, Situation: consumer.Situation{
 		Brokers: e.brokers, MadeUpRacks: backend.AnyBroker, Resolution: policy.Resolve(seen, racks, backend.Dialect),
-		Rack: policy.Rack(e.rack), Shown: c.wasShown, Activity: &c.activity, Exempt: sh.exemptTopics(),
+		Rack: policy.Rack(e.rack), RackAliased: policy.Rack(e.rack) != e.rack, Shown: c.wasShown, Activity: &c.activity, Exempt: sh.exemptTopics(),
 		Kept: policy.KeptOnLeaders(seen), SteerAbove: policy.SteerAbove,
 	}}
 	if tag, tagged := policy.Tag(backend, seen, racks, who.brokerRules()); tagged {
@@ -111,7 +114,7 @@ func (w *identity) brokerByID(id int32, backend *routing.Backend) topology.Broke
 
 func (s *Session) evidence(id, rack string) evidence {
 	sh := s.shared
-	return evidence{id, rack, s.library(), s.link.Load(), sh.Settings.Load(), sh.topology.Brokers(), sh.cluster.Load()}
+	return evidence{id, rack, s.attribution.user.Load(), s.library(), s.link.Load(), sh.Settings.Load(), sh.topology.Brokers(), sh.cluster.Load()}
 }
 
 // identifyAs is how the request pump keeps the identity up to date.
@@ -140,6 +143,9 @@ func (s *Session) adopt(e evidence) *identity {
 	case was == nil || was.id != e.id:
 		c = s.shared.clientAt(s.origin.Source, e.id)
 		s.habits.Store(0)
+		if c.bill.countConnections(1); was != nil {
+			was.client.bill.countConnections(-1)
+		}
 	case was.evidence == e:
 		return was
 	default:

@@ -86,10 +86,17 @@ func survey(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) erro
 	s.mu.Lock()
 	ends := c.ToSurvey(now)
 	s.mu.Unlock()
-	if injectEnds(s, askingLeader(fetch), ends.Partitions, func(topic string, index int32, end int64) { ends.Learn(topic, index, end, s.shared.Now()) }) {
+	var checkSelector func()
+	if injectEnds(s, askingLeader(fetch), ends.Partitions, func(topic string, index int32, end int64) {
+		ends.Learn(topic, index, end, s.shared.Now())
+		checkSelector = func() { askForSelector(s, topic, index, end) }
+	}) {
 		if err := s.conn.AwaitResponses(); err != nil {
 			return err
 		}
+	}
+	if checkSelector != nil {
+		checkSelector()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -119,6 +119,7 @@ func learnMetadata(s *Session, asker *identity, resp *kmsg.MetadataResponse) les
 		sh.Log.Info("the brokers no longer ask for SASL")
 	}
 	learned.from, learned.believed = upstream.Learn(asker.View, s.link.Load().address, resp, sh.Now())
+	sh.learnTopicNames(resp.Topics)
 	sh.loan.end()
 	if asker.Brokers != sh.topology.Brokers() {
 		// Under another client.id or mode, the response would have needed other handling.

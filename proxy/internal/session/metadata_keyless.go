@@ -52,6 +52,7 @@ func (sh *Shared) showKeyless(who *identity, ask producer.Ask, resp *kmsg.Metada
 	if !named {
 		return
 	}
+	who.client.shows(namesKeyless)
 	ask.Worthwhile = len(remote) > 0 && mayHideFrom(who, ask.Library)
 	wasHiding := who.client.keyless.Hiding()
 	showing := who.client.keyless.Answer(ask, now)

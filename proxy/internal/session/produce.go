@@ -10,6 +10,7 @@ import (
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
 	"github.com/zoneproxy/zoneproxy/routing"
+	"github.com/zoneproxy/zoneproxy/routing/producer"
 	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
@@ -32,6 +33,9 @@ func relayProduce(s *Session, r *request) error {
 	if blind {
 		habits |= producesBlind
 	}
+	if producer.KeylessLibrary(s.library()) != producer.NoLibrary {
+		habits |= mayKeepWritesLocal
+	}
 	s.shows(r.who, habits)
 	listBrokersIfWanted(s)
 	if !s.shared.KeylessTopics.Empty() {
@@ -44,11 +48,13 @@ func relayProduce(s *Session, r *request) error {
 		return s.forward(r)
 	}
 	// It joins no queue, and must be delivered even while draining.
-	s.ledger.Sent(stats.Produce, r.Size)
 	if s.login.moving {
+		s.ledger.Sent(stats.Produce, r.Size)
 		return keepWrite(s, r)
 	}
-	wire.PassEdited(from, r.tag())
+	provokeAnswer(s)
+	wire.ApplyEdits(from, r.tag())
+	s.passRest(r)
 	return nil
 }
 

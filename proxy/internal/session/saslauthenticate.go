@@ -3,6 +3,7 @@ package session
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,7 +20,7 @@ import (
 
 func relayToken(s *Session, r *request) error {
 	l, answers := &s.login, s.shared.answersLogins()
-	last := l.tokensLeft == 1
+	first, last := l.mechanism != nil && l.tokensLeft == l.mechanism.tokens, l.tokensLeft == 1
 	l.tokensLeft -= min(l.tokensLeft, 1)
 	l.raw = l.raw && !last
 	if last {
@@ -27,8 +28,8 @@ func relayToken(s *Session, r *request) error {
 	} else {
 		s.holdDrain(nextStepWithin)
 	}
-	if last && !answers && l.mechanism.repeatable && !s.shared.Backend.NoFollowers {
-		keepLogin(s, r)
+	if first && !answers && l.mechanism.user != nil {
+		readFirstToken(s, r)
 	}
 	switch {
 	case answers && !last:
@@ -48,9 +49,8 @@ func relayToken(s *Session, r *request) error {
 	return nil
 }
 
-// keepLogin holds the token for as long as the connection lasts, or until the client logs in with another.
-// It is used only once this broker has answered a later request, which shows that it was accepted.
-func keepLogin(s *Session, r *request) {
+// readFirstToken takes the user's name, which cannot change on a connection.
+func readFirstToken(s *Session, r *request) {
 	l, req := &s.login, &kmsg.SASLAuthenticateRequest{}
 	switch {
 	case r.Key == relay.RawToken:
@@ -59,8 +59,20 @@ func keepLogin(s *Session, r *request) {
 		l.replay, l.unique = nil, true
 		return
 	}
-	if !l.replay.Is(l.mechanism.name, req.SASLAuthBytes) {
-		l.replay, l.unique = upstream.NewReplay(l.mechanism.name, req.SASLAuthBytes), false
+	if user := l.mechanism.user(string(req.SASLAuthBytes)); user != "" && !s.attribution.served.Load() {
+		// A part of the token would keep the password in memory.
+		s.attribution.user.Store(new(strings.Clone(clip(user))))
+	}
+	if l.mechanism.repeatable && !s.shared.Backend.NoFollowers {
+		l.keep(req.SASLAuthBytes)
+	}
+}
+
+// keep holds the token for as long as the connection lasts, or until the client logs in with another.
+// It is used only once this broker has answered a later request, which shows that it was accepted.
+func (l *login) keep(token []byte) {
+	if !l.replay.Is(l.mechanism.name, token) {
+		l.replay, l.unique = upstream.NewReplay(l.mechanism.name, token), false
 	}
 }
 

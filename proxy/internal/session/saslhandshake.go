@@ -24,14 +24,16 @@ type mechanism struct {
 	accepted   string
 	// repeatable is set if its token names no broker and no challenge, and so is good at any.
 	repeatable bool
+	// user, unless nil, reads the first token.
+	user func(token string) string
 }
 
 var mechanisms = []mechanism{
-	{name: "PLAIN", tokens: 1, answerable: true, repeatable: true},
-	{name: "OAUTHBEARER", tokens: 1, answerable: true, repeatable: true},
+	{name: "PLAIN", tokens: 1, answerable: true, repeatable: true, user: plainUser},
+	{name: "OAUTHBEARER", tokens: 1, answerable: true, repeatable: true, user: bearerUser},
 	{name: "AWS_MSK_IAM", tokens: 1, answerable: true, accepted: `{"version":"2020_10_22","request-id":"zoneproxy"}`},
-	{name: "SCRAM-SHA-256", tokens: 2},
-	{name: "SCRAM-SHA-512", tokens: 2},
+	{name: "SCRAM-SHA-256", tokens: 2, user: scramUser},
+	{name: "SCRAM-SHA-512", tokens: 2, user: scramUser},
 }
 
 func relayHandshake(s *Session, r *request) error {

@@ -38,9 +38,10 @@ type Session struct {
 	onClose func(*Session)
 
 	// Each of these has one writer, and may be read by anyone.
-	who   atomic.Pointer[identity]
-	link  atomic.Pointer[link]
-	offer offer
+	who         atomic.Pointer[identity]
+	link        atomic.Pointer[link]
+	offer       offer
+	attribution attribution
 	// traits is the library.Traits of the client's ApiVersions, and habits what its client has been told of this connection.
 	traits, habits atomic.Uint32
 
@@ -54,8 +55,10 @@ type Session struct {
 	writeSampled uint32
 
 	// mu guards what follows and changes of who. It is never held across I/O.
-	mu       sync.Mutex
-	ledger   stats.Ledger
+	mu     sync.Mutex
+	ledger stats.Ledger
+	// flushed is when the ledger was last looked at.
+	flushed  time.Time
 	counted  bool
 	drain    drain
 	reads    reads
@@ -68,6 +71,7 @@ type Session struct {
 // New takes a connection that was just accepted. Unless Serve follows, nothing else is needed.
 func New(shared *Shared, accepted net.Conn, origin Origin, onClose func(*Session)) *Session {
 	s := &Session{shared: shared, origin: origin, opened: shared.Now(), onClose: onClose}
+	s.flushed = s.opened
 	s.conn.Init(shared.Relay, accepted, (*handler)(s))
 	return s
 }

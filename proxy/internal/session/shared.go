@@ -31,6 +31,7 @@ type Config struct {
 	AnswerSASL                                      bool
 	DecodedBytes, MaxClients, MaxSides              int
 	HandshakeTimeout, StallTimeout                  time.Duration
+	CountBy                                         [stats.NumDimensions]bool
 
 	Layout   endpoint.Layout
 	Upstream upstream.Config
@@ -62,6 +63,7 @@ type Shared struct {
 	topology   *topology.Topology
 	plan       atomic.Pointer[endpoint.Plan]
 	clients    *lru.Cache[clientKey, *client]
+	topicNames *lru.Cache[[16]byte, string]
 	cluster    atomic.Pointer[clusterKind]
 	rulesAsked moment.Moment
 	leaderless producer.Leaderless
@@ -78,6 +80,7 @@ type Shared struct {
 func NewShared(ctx context.Context, cfg Config) *Shared {
 	sh := &Shared{Config: cfg, ctx: ctx, started: cfg.Now(), topology: topology.New(cfg.Backend.AnyBroker)}
 	sh.clients, _ = lru.New[clientKey, *client](max(cfg.MaxClients, 1)) // fails only for a size below 1
+	sh.topicNames, _ = lru.New[[16]byte, string](maxTopicNames)
 	sh.cluster.Store(&clusterKind{})
 	sh.Discovery.Dialer = upstream.NewDialer(cfg.Upstream, cfg.Pool, sh.topology)
 	sh.Discovery.Dialer.OwnRack = sh.ownRack

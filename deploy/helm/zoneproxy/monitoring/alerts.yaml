@@ -1,4 +1,4 @@
-# Prometheus alert rules. They take each scrape job for the proxies of one Kafka cluster.
+# Prometheus alert and recording rules. They take each scrape job for the proxies of one Kafka cluster.
 # docs/troubleshooting.md says what to do about each.
 groups:
   - name: zoneproxy-cost
@@ -18,7 +18,7 @@ groups:
       - alert: ZoneproxyCostsMoreThanItSaves
         # The floor of 100 kB/s is about $5 a month.
         expr: |
-          sum by (job) (rate(zoneproxy_cross_zone_remaining_bytes_total{reason="wrong_zone_proxy"}[15m]))
+          sum by (job) (rate(zoneproxy_cross_zone_remaining_bytes_total{reason=~"wrong_zone_proxy|own_requests"}[15m]))
           - sum by (job) (rate(zoneproxy_cross_zone_avoided_bytes_total[15m])) > 100e3
         for: 30m
         labels: {severity: warning}
@@ -79,3 +79,31 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: connections keep failing with the cause {{ $labels.cause }}"
           description: The proxy's log names the client and the broker.
+
+  # A month of 730 hours at the rate of the last one. They have series only with --count-by.
+  - name: zoneproxy-bill
+    rules:
+      - record: job_topic:zoneproxy_remaining_dollars:month
+        expr: 730 * 3600 * sum by (job, topic) (rate(zoneproxy_topic_remaining_bytes_total{reason!="no_zone"}[1h]) * on (job, instance) group_left last_over_time(zoneproxy_cross_zone_byte_price_dollars[1h]))
+      - record: job_topic:zoneproxy_saved_dollars:month
+        expr: |
+          730 * 3600 * sum by (job, topic) (
+            (rate(zoneproxy_topic_avoided_bytes_total[1h]) or -rate(zoneproxy_topic_remaining_bytes_total{reason=~"wrong_zone_proxy|own_requests"}[1h]))
+            * on (job, instance) group_left last_over_time(zoneproxy_cross_zone_byte_price_dollars[1h])
+          )
+      - record: job_group:zoneproxy_remaining_dollars:month
+        expr: 730 * 3600 * sum by (job, group) (rate(zoneproxy_group_remaining_bytes_total{reason!="no_zone"}[1h]) * on (job, instance) group_left last_over_time(zoneproxy_cross_zone_byte_price_dollars[1h]))
+      - record: job_group:zoneproxy_saved_dollars:month
+        expr: |
+          730 * 3600 * sum by (job, group) (
+            (rate(zoneproxy_group_avoided_bytes_total[1h]) or -rate(zoneproxy_group_remaining_bytes_total{reason=~"wrong_zone_proxy|own_requests"}[1h]))
+            * on (job, instance) group_left last_over_time(zoneproxy_cross_zone_byte_price_dollars[1h])
+          )
+      - record: job_user:zoneproxy_remaining_dollars:month
+        expr: 730 * 3600 * sum by (job, user) (rate(zoneproxy_user_remaining_bytes_total{reason!="no_zone"}[1h]) * on (job, instance) group_left last_over_time(zoneproxy_cross_zone_byte_price_dollars[1h]))
+      - record: job_user:zoneproxy_saved_dollars:month
+        expr: |
+          730 * 3600 * sum by (job, user) (
+            (rate(zoneproxy_user_avoided_bytes_total[1h]) or -rate(zoneproxy_user_remaining_bytes_total{reason=~"wrong_zone_proxy|own_requests"}[1h]))
+            * on (job, instance) group_left last_over_time(zoneproxy_cross_zone_byte_price_dollars[1h])
+          )

@@ -46,3 +46,23 @@ tests:
           - {labels: '{job="broken", alertname="ZoneproxyReloadRefused"}', value: 1}
           - {labels: '{job="broken", alertname="ZoneproxyPortCollision"}', value: 1}
           - {labels: '{job="broken", alertname="ZoneproxyConnectionsFail"}', value: 1}
+  # Two replicas each keep 2 bytes a second local, add 0.5, and leave 1 and a further 9 of unknown zone, at a dollar a byte.
+  - interval: 1m
+    input_series:
+      - {series: 'zoneproxy_cross_zone_byte_price_dollars{job="j", instance="a"}', values: 1x60}
+      - {series: 'zoneproxy_topic_avoided_bytes_total{job="j", instance="a", topic="t", basis="measured"}', values: 0+120x60}
+      - {series: 'zoneproxy_topic_remaining_bytes_total{job="j", instance="a", topic="t", reason="own_requests"}', values: 0+30x60}
+      - {series: 'zoneproxy_topic_remaining_bytes_total{job="j", instance="a", topic="t", reason="quiet"}', values: 0+60x60}
+      - {series: 'zoneproxy_topic_remaining_bytes_total{job="j", instance="a", topic="t", reason="no_zone"}', values: 0+540x60}
+      - {series: 'zoneproxy_cross_zone_byte_price_dollars{job="j", instance="b"}', values: 1x60}
+      - {series: 'zoneproxy_topic_avoided_bytes_total{job="j", instance="b", topic="t", basis="measured"}', values: 0+120x60}
+      - {series: 'zoneproxy_topic_remaining_bytes_total{job="j", instance="b", topic="t", reason="own_requests"}', values: 0+30x60}
+      - {series: 'zoneproxy_topic_remaining_bytes_total{job="j", instance="b", topic="t", reason="quiet"}', values: 0+60x60}
+      - {series: 'zoneproxy_topic_remaining_bytes_total{job="j", instance="b", topic="t", reason="no_zone"}', values: 0+540x60}
+    promql_expr_test:
+      - expr: round(job_topic:zoneproxy_saved_dollars:month / 730 / 3600, 0.5)
+        eval_time: 60m
+        exp_samples: [{labels: '{job="j", topic="t"}', value: 3}]
+      - expr: round(job_topic:zoneproxy_remaining_dollars:month / 730 / 3600, 0.5)
+        eval_time: 60m
+        exp_samples: [{labels: '{job="j", topic="t"}', value: 3}]

@@ -22,19 +22,44 @@ export const name = (text) => html("bdi", {}, text);
 
 export const empty = (text) => html("p", { class: "empty" }, text);
 
-// table takes columns of { title, cell(row), kind }.
-export function table(columns, rows) {
-  const line = (tag, content) => html("tr", {}, columns.map((c) => html(tag, { class: c.kind ?? "" }, content(c))));
+// table takes columns of { title, cell(row), kind }. On a phone each cell shows its own title.
+export function table(columns, rows, attributesOf = () => ({})) {
+  const line = (tag, attributes, content) => html("tr", attributes, columns.map((c) => html(tag, { class: c.kind ?? "", "data-title": c.title }, content(c))));
   return html("table", {},
-    html("thead", {}, line("th", (c) => c.title)),
-    html("tbody", {}, rows.map((row) => line("td", (c) => c.cell(row)))));
+    html("thead", {}, line("th", {}, (c) => c.title)),
+    html("tbody", {}, rows.map((row) => line("td", attributesOf(row), (c) => c.cell(row)))));
 }
 
-// show leaves a part alone while it is unchanged or has text selected in it, so that a name can be copied.
+const isSame = (a, b) => a.nodeName === b.nodeName && a.dataset?.key === b.dataset?.key;
+
+// update touches only what differs, so that selected text stays selected while the figures beside it go on.
+function update(node, next) {
+  if (node.nodeType === Node.TEXT_NODE) {
+    if (node.data !== next.data) node.data = next.data;
+    return;
+  }
+  for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of next.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  const wanted = [...next.childNodes], spare = [...node.childNodes];
+  const children = wanted.map((child) => {
+    const at = spare.findIndex((old) => isSame(old, child));
+    if (at < 0) return child;
+    update(spare[at], child);
+    return spare.splice(at, 1)[0];
+  });
+  for (const old of spare) old.remove();
+  // Moving a node would end its selection, so the others move round it.
+  const selected = children.find((child) => child.parentNode === node && child.contains(getSelection().anchorNode));
+  if (selected) {
+    const at = children.indexOf(selected);
+    selected.before(...children.slice(0, at));
+    selected.after(...children.slice(at + 1));
+  } else if (children.some((child, i) => node.childNodes[i] !== child)) {
+    node.replaceChildren(...children);
+  }
+}
+
 export function show(id, ...children) {
   const part = document.getElementById(id);
-  const next = fill(part.cloneNode(), {}, children);
-  const selection = getSelection();
-  const selected = !selection.isCollapsed && part.contains(selection.anchorNode);
-  if (!selected && !next.isEqualNode(part)) part.replaceChildren(...next.childNodes);
+  update(part, fill(part.cloneNode(), {}, children));
 }

@@ -2,7 +2,9 @@
 import { svg } from "./dom.js";
 import * as format from "./format.js";
 
-const WIDTH = 720, TOP = 30, RIBBONS = 220, GAP = 14, MIN_NODE = 40, NODE_WIDTH = 112, MAX_LABEL = 14;
+const TOP = 30, RIBBONS = 220, GAP = 14, MIN_NODE = 40;
+const phone = matchMedia("(max-width: 600px)");
+const size = () => phone.matches ? { width: 340, node: 84, label: 10 } : { width: 720, node: 112, label: 14 };
 const COLUMNS = [["client_zone", "Clients"], ["proxy_zone", "Proxy"], ["broker_zone", "Brokers"]];
 
 export const total = (route) => route.to_broker_bytes_per_second + route.to_client_bytes_per_second;
@@ -20,7 +22,7 @@ const sum = (items, value) => items.reduce((n, item) => n + value(item), 0);
 
 function layOut(routes, column, scale) {
   const key = COLUMNS[column][0];
-  const x = column * (WIDTH - NODE_WIDTH) / 2;
+  const x = column * (size().width - size().node) / 2;
   let y = TOP;
   return [...new Set(routes.map((r) => r[key]))].sort().map((zone) => {
     const bytes = sum(routes.filter((r) => r[key] === zone), total);
@@ -38,7 +40,7 @@ function ribbons(routes, hop, from, to, scale) {
     const bytes = sum(routes.filter((r) =>
       r[COLUMNS[hop][0]] === a.zone && r[COLUMNS[hop + 1][0]] === b.zone && kindOf(r, hop) === kind), total);
     if (bytes === 0) continue;
-    const height = bytes * scale, x0 = a.x + NODE_WIDTH, x1 = b.x, mid = (x0 + x1) / 2, y0 = a.nextOut, y1 = b.nextIn;
+    const height = bytes * scale, x0 = a.x + size().node, x1 = b.x, mid = (x0 + x1) / 2, y0 = a.nextOut, y1 = b.nextIn;
     const shown = Math.max(height, 0.6);
     a.nextOut += height;
     b.nextIn += height;
@@ -51,12 +53,12 @@ function ribbons(routes, hop, from, to, scale) {
 }
 
 function box({ zone, bytes, x, y, height }) {
-  const label = format.zone(zone), middle = { x: x + NODE_WIDTH / 2, y: y + height / 2 };
+  const label = format.zone(zone), middle = { x: x + size().node / 2, y: y + height / 2 };
   // Zones of one region differ at the end of their names.
-  const short = label.length > MAX_LABEL ? `…${label.slice(1 - MAX_LABEL)}` : label;
+  const letters = [...label], short = letters.length > size().label ? `…${letters.slice(1 - size().label).join("")}` : label;
   return svg("g", {},
     svg("title", {}, label),
-    svg("rect", { x, y, width: NODE_WIDTH, height, rx: 3 }),
+    svg("rect", { x, y, width: size().node, height, rx: 3 }),
     svg("text", { ...middle, dy: -2, class: "zone" }, short),
     svg("text", { ...middle, dy: 13 }, format.rate(bytes)));
 }
@@ -73,7 +75,7 @@ export function flows(allRoutes, minShare) {
     const shift = (bottom - bottomOf(nodes)) / 2;
     for (const node of nodes) for (const key of ["y", "nextOut", "nextIn"]) node[key] += shift;
   }
-  return svg("svg", { viewBox: `-1 0 ${WIDTH + 2} ${bottom + 2}`, role: "img", "aria-label": "Traffic between zones. A table follows." },
+  return svg("svg", { viewBox: `-1 0 ${size().width + 2} ${bottom + 2}`, role: "img", "aria-label": "Traffic between zones. A table follows." },
     [0, 1].map((hop) => ribbons(routes, hop, columns[hop], columns[hop + 1], scale)),
-    columns.map((nodes, i) => [svg("text", { x: nodes[0].x + NODE_WIDTH / 2, y: 16, class: "column" }, COLUMNS[i][1]), nodes.map(box)]));
+    columns.map((nodes, i) => [svg("text", { x: nodes[0].x + size().node / 2, y: 16, class: "column" }, COLUMNS[i][1]), nodes.map(box)]));
 }

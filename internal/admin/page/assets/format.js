@@ -27,3 +27,8 @@ export function duration(seconds) {
 export const zone = (name) => name || "unknown";
 
 export const words = (label) => label.replaceAll("_", " ");
+
+export const since = (time, now) => duration((new Date(now) - new Date(time)) / 1000);
+
+export const source = (key) =>
+  ({ none: "no source", client_id: "client.id", client_rack: "client.rack", proxy_zone: "proxy's zone" })[key] ?? key;
