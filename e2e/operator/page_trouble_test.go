@@ -19,7 +19,7 @@ func pageOf(t *testing.T, proxy *harness.Proxy) tab {
 func TestPageSaysWhatReadySays(t *testing.T) {
 	cluster := harness.StartCluster(t, harness.ClusterOptions{NodeIDs: []int32{1}, SeparateController: true})
 	broker := cluster.Brokers[0]
-	broker.Kill()
+	broker.Kill(t)
 	proxy := harness.StartProxy(t, harness.ProxyOptions{Flags: []string{"--upstream", cluster.Bootstrap(), "--shutdown-delay", "1m"}, NoWait: true})
 	harness.Eventually(t, harness.Patience, "the proxy starts", func() error {
 		_, err := proxy.Get(t.Context(), "/health")
@@ -40,7 +40,7 @@ func TestPageSaysWhatReadySays(t *testing.T) {
 
 	broker.Start(t)
 	page.shows("#link", "^Live$")
-	broker.Kill()
+	broker.Kill(t)
 	unready("")
 	broker.Start(t)
 	page.shows("#link", "^Live$")

@@ -192,7 +192,7 @@ func TestBadFileIsRefusedWithLineAndSuggestion(t *testing.T) {
 		"#\ncidr-blocks: |\n  a@10.0.0.0/19\n  b@10.0.64/19":   `z.yaml:4: cidr-blocks: zone "b", block 1: "10.0.64/19" needs four octets`,
 		"cidr-blocks:\n  a: 10.0.0.0/19\n  b:":                 `z.yaml:3: cidr-blocks: zone "b" has no blocks`,
 		"cidr-blocks: a@::/0\ncidr-blocks-file: f":             "are both set",
-		"override:\n- mode: bypass\n  clientid: x":             `z.yaml:3: override: "clientid" is not one of client-id, local-rack, mode, source, topic, via, zone; did you mean client-id?`,
+		"override:\n- mode: bypass\n  clientid: x":             `z.yaml:3: override: "clientid" is not one of client-id, local-rack, mode, source, topic, user, via, zone; did you mean client-id?`,
 		"override:\n- mode: bypass\n  client-id:":              "client-id has no value",
 		"override:\n- client-id: x":                            "it sets nothing",
 		"override:\n- client-id: x\n  via: relay":              `z.yaml:3: override: "relay" is not a way to serve reads: use hint or route`,

@@ -56,7 +56,7 @@ func TestNamesAddUpToTheTotalsAndNeverFall(t *testing.T) {
 	c.CountBy(Topic, 4)
 	for range 500 {
 		var l Ledger
-		terms := termsOf(Zones{"a", "a", []string{"a", "b"}[rng.IntN(2)]})
+		terms := termsOf(Zones{"a", "a", []string{"a", "a", "b"}[rng.IntN(3)]})
 		terms.LeaderZones = 3 * rng.IntN(2)
 		size, name := rng.IntN(1000), fmt.Append(nil, "t", rng.IntN(8))
 		l.Wrote(name, [16]byte{}, size)

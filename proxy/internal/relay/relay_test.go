@@ -79,7 +79,9 @@ func newScene(t *testing.T, request func(*scene, relay.Pending[string]) error) *
 }
 
 func forward(s *scene, p relay.Pending[string]) error {
-	s.conn.Forward(p)
+	if s.conn.Forward(p) {
+		s.conn.FromClient().PassRest()
+	}
 	return nil
 }
 
