@@ -158,9 +158,10 @@ func TestSavingOfBatchReadsAndWideTopics(t *testing.T) {
 		// live is set if the readers start before the records are written.
 		live bool
 	}{
-		"splits":      {6, harness.FeedOptions{Limit: 6000, BatchSize: 1000, Interval: time.Millisecond}, false},
-		"wide batch":  {210, harness.FeedOptions{Limit: 210 * 200, BatchSize: 2100, Interval: time.Millisecond}, false},
-		"wide stream": {210, harness.FeedOptions{Limit: 210 * 200, BatchSize: 2100, Interval: 500 * time.Millisecond}, true},
+		"splits":           {6, harness.FeedOptions{Limit: 6000, BatchSize: 1000, Interval: time.Millisecond}, false},
+		"wide batch":       {210, harness.FeedOptions{Limit: 210 * 200, BatchSize: 2100, Interval: time.Millisecond}, false},
+		"wide stream":      {210, harness.FeedOptions{Limit: 210 * 200, BatchSize: 2100, Interval: 500 * time.Millisecond}, true},
+		"thin wide stream": {210, harness.FeedOptions{Limit: 210 * 30, BatchSize: 21, Interval: 100 * time.Millisecond}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			topic := cluster.CreateTopic(t, cluster.Spread(int(shape.partitions))...)
