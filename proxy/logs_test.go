@@ -21,9 +21,10 @@ var replicasOf = [][]int32{{leader, near}, {leader, alsoNear}, {leader, 2}, {lea
 type logged struct {
 	*scripted
 
-	state   sync.Mutex
-	changed *sync.Cond
-	ends    [4]int64
+	state    sync.Mutex
+	changed  *sync.Cond
+	ends     [4]int64
+	replicas [][]int32
 	// padding lengthens each batch, lag is what followers lack of each log, and outOfSync is a broker in no ISR.
 	padding   int
 	lag       int64
@@ -37,8 +38,10 @@ type logged struct {
 }
 
 func newLogged(t *testing.T, options scriptedOptions) *logged {
-	options.ids = []int32{0, 1, 2, 3, 4}
-	l := &logged{scripted: newScripted(t, options), outOfSync: -1}
+	if options.ids == nil {
+		options.ids = []int32{0, 1, 2, 3, 4}
+	}
+	l := &logged{scripted: newScripted(t, options), outOfSync: -1, replicas: replicasOf}
 	l.changed = sync.NewCond(&l.state)
 	t.Cleanup(func() { l.change(func() { l.expired = -1 }) })
 	l.on(l.handle)
@@ -120,7 +123,7 @@ func (l *logged) describe(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	defer l.state.Unlock()
 	for i := range resp.Topics {
 		resp.Topics[i].Partitions = nil
-		for p, replicas := range replicasOf {
+		for p, replicas := range l.replicas {
 			inSync := slices.DeleteFunc(slices.Clone(replicas), func(id int32) bool { return id == l.outOfSync })
 			resp.Topics[i].Partitions = append(resp.Topics[i].Partitions, kmsg.MetadataResponseTopicPartition{Partition: int32(p), Replicas: replicas, ISR: inSync})
 		}

@@ -187,8 +187,5 @@ func TestScreenshot(t *testing.T) {
 	harness.Must(t, "taking the screenshot", err)
 	if path := os.Getenv("STATUS_SCREENSHOT"); path != "" {
 		harness.Must(t, "saving the screenshot", os.WriteFile(path, picture, 0o644))
-		page.fitsWidth(390)                                               //TMP
-		picture, _ = chromedp.Run(page.ctx, chromedp.FullScreenshot(100)) //TMP
-		_ = os.WriteFile("/tmp/runs/phone.png", picture, 0o644)           //TMP
 	}
 }

@@ -20,31 +20,33 @@ type placement struct{ replicas, inSync []int32 }
 // CreateTopic creates a topic. With n brokers, partition p is led by node p mod n
 // and followed by the nodes after it.
 func (c *Cluster) CreateTopic(topic string, partitions int32, replicas int) error {
-	return c.CreateTopicAt(topic, partitions, replicas, 0)
-}
-
-// CreateTopicAt is CreateTopic with partition 0 led by node first mod n.
-func (c *Cluster) CreateTopicAt(topic string, partitions int32, replicas int, first int32) error {
 	nodes := int32(len(c.brokers))
 	if replicas < 1 || replicas > int(nodes) {
 		return fmt.Errorf("topic %s: %d brokers cannot hold %d replicas", topic, nodes, replicas)
 	}
+	assignment := make([][]int32, partitions)
+	for p := range partitions {
+		for i := range int32(replicas) {
+			assignment[p] = append(assignment[p], (p+i)%nodes)
+		}
+	}
+	return c.CreateTopicOn(topic, assignment)
+}
+
+// CreateTopicOn creates a topic with these replicas of each partition, the leader first.
+func (c *Cluster) CreateTopicOn(topic string, assignment [][]int32) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	configs := map[string]string{
 		"retention.bytes": strconv.Itoa(retainedBytes),
 		"segment.bytes":   strconv.Itoa(retainedBytes / 4),
 	}
-	if err := c.Fake.CreateTopic(topic, partitions, configs); err != nil {
+	if err := c.Fake.CreateTopic(topic, int32(len(assignment)), configs); err != nil {
 		return fmt.Errorf("topic %s: %w", topic, err)
 	}
-	for p := range partitions {
-		holders := make([]int32, replicas)
-		for i := range holders {
-			holders[i] = (first + p + int32(i)) % nodes
-		}
-		c.place(partitionID{topic, p}, holders)
-		if err := c.Fake.MoveTopicPartition(topic, p, holders[0]); err != nil {
+	for p, holders := range assignment {
+		c.place(partitionID{topic, int32(p)}, holders)
+		if err := c.Fake.MoveTopicPartition(topic, int32(p), holders[0]); err != nil {
 			return fmt.Errorf("topic %s: %w", topic, err)
 		}
 	}

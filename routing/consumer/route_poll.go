@@ -27,6 +27,8 @@ type Poll struct {
 	// serial is the request that opened it, and matched counts its members in the latest one.
 	serial  uint32
 	matched int
+	// lingers is set if its wait is longer than the request's.
+	lingers bool
 }
 
 type pollState uint8
@@ -85,7 +87,7 @@ func (r *Router) Split(now time.Time) (opened []*Poll, alone, routed bool) {
 		if state.route.poll != nil {
 			continue
 		}
-		if p := r.forming(r.sourceOf(state, now), max(r.deadline.Sub(now), 0)); p != nil {
+		if p := r.forming(r.sourceOf(state, now), now); p != nil {
 			p.Reads, p.members = append(p.Reads, int32(number)), append(p.members, state)
 			state.route.poll, state.route.polled = p, state.offset
 		}
@@ -93,7 +95,7 @@ func (r *Router) Split(now time.Time) (opened []*Poll, alone, routed bool) {
 	for _, p := range r.opened {
 		p.source.forming = nil
 	}
-	return r.opened, len(r.opened) == 1 && len(r.opened[0].members) == len(r.reads), true
+	return r.opened, len(r.opened) == 1 && len(r.opened[0].members) == len(r.reads) && !r.opened[0].lingers, true
 }
 
 // match keeps the open polls that can answer the request. No partition can be taken
@@ -123,7 +125,7 @@ func (r *Router) match(now time.Time) {
 }
 
 // forming gives the source's new poll. It gives nil while all of its slots are taken, of which one is then sure to come free.
-func (r *Router) forming(from *source, wait time.Duration) *Poll {
+func (r *Router) forming(from *source, now time.Time) *Poll {
 	if from.forming != nil {
 		return from.forming
 	}
@@ -138,7 +140,8 @@ func (r *Router) forming(from *source, wait time.Duration) *Poll {
 		}
 		return nil
 	}
-	p.Broker, p.MaxWait, p.Reads, p.state, p.serial = from.broker, wait, p.Reads[:0], wanted, r.serial
+	p.Broker, p.MaxWait, p.Reads, p.state, p.serial = from.broker, max(r.deadline.Sub(now), 0), p.Reads[:0], wanted, r.serial
+	r.linger(p, now)
 	from.forming, r.opened = p, append(r.opened, p)
 	return p
 }

@@ -18,15 +18,21 @@ type flow struct {
 	// at is when it last gave records, or was first read, and last is the partition that had them.
 	at   time.Time
 	last *fetchedPartition
+	// gap is how long it had given none before that.
+	gap time.Duration
 	// witness is a partition that is read from it, as of the latest review. A quiet one would stay in the ISR, so last is best.
 	witness *fetchedPartition
 	asked   time.Time
 }
 
 func (f *flow) deliver(state *fetchedPartition, recordBytes int, now time.Time) {
-	if recordBytes > 0 {
-		f.at, f.last = now, state
+	if recordBytes == 0 {
+		return
 	}
+	if f.at != now && !f.at.IsZero() {
+		f.gap = now.Sub(f.at)
+	}
+	f.at, f.last = now, state
 }
 
 func (f *flow) carries(state *fetchedPartition) {
@@ -38,7 +44,7 @@ func (f *flow) carries(state *fetchedPartition) {
 func (f *flow) resting(now time.Time) bool { return !f.at.IsZero() && now.Sub(f.at) > alertFor }
 
 // claimQuestion reports whether the follower's silence is now to be asked about. It uses up the witness.
-func (f *flow) claimQuestion(alert bool, now time.Time) (witness *fetchedPartition) {
+func (f *flow) claimQuestion(alert bool, sharers int, now time.Time) (witness *fetchedPartition) {
 	if witness, f.witness = f.witness, nil; witness == nil {
 		*f = flow{}
 		return nil
@@ -46,11 +52,14 @@ func (f *flow) claimQuestion(alert bool, now time.Time) (witness *fetchedPartiti
 	if f.at.IsZero() {
 		f.at = now
 	}
-	every := quietWait
+	after, every := quietWait, quietWait*time.Duration(sharers)
+	if sharers > 1 && f.gap > quietWait {
+		after = min(max(2*f.gap, every), restingProbeEvery)
+	}
 	if !alert || f.resting(now) {
 		every = restingProbeEvery
 	}
-	if now.Sub(f.at) < quietWait || now.Sub(f.asked) < every {
+	if now.Sub(f.at) < after || now.Sub(f.asked) < every {
 		return nil
 	}
 	f.asked = now
@@ -72,8 +81,8 @@ func (p Probe) Confirms(leader int32, isr []int32) bool {
 
 // planProbes reports whether a silence calls for Metadata, since the broker has no cheaper answer.
 func (c *Consumer) planProbes(plan *FetchPlan, alert bool, now time.Time) (refresh bool) {
-	examine := func(f *flow, follower int32) {
-		witness := f.claimQuestion(alert, now)
+	examine := func(f *flow, follower int32, sharers int) {
+		witness := f.claimQuestion(alert, sharers, now)
 		switch {
 		case witness == nil:
 		case c.request.MayProbe && witness.described() != nil:
@@ -83,10 +92,10 @@ func (c *Consumer) planProbes(plan *FetchPlan, alert bool, now time.Time) (refre
 			refresh = refresh || alert && !f.resting(now)
 		}
 	}
-	examine(&c.flow, c.situation.Broker.ID)
+	examine(&c.flow, c.situation.Broker.ID, 1)
 	if c.router != nil {
 		for _, from := range c.router.followers {
-			examine(&from.flow, from.broker.ID)
+			examine(&from.flow, from.broker.ID, c.router.sharers(from, now))
 		}
 	}
 	return refresh

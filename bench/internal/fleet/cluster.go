@@ -27,6 +27,16 @@ func (s Shape) String() string {
 	return text
 }
 
+// replicas places the n-th partition as Kafka does: the leaders in turn, and each one's followers all over the other zones.
+func (s Shape) replicas(n int) []int32 {
+	leader, round, perZone := n%s.Brokers, n/s.Brokers, s.Brokers/3
+	nodes := []int32{int32(leader)}
+	for i := 1; i < 3; i++ {
+		nodes = append(nodes, int32((leader/3+round)%perZone*3+(leader+i)%3))
+	}
+	return nodes
+}
+
 // Cluster has brokers in three zones, and three replicas of each partition.
 type Cluster struct {
 	*zonecluster.Cluster
@@ -49,7 +59,11 @@ func Start(shape Shape) (*Cluster, error) {
 	c := &Cluster{Cluster: brokers, Shape: shape}
 	for i := range shape.Topics {
 		c.topics = append(c.topics, fmt.Sprintf("fleet-%04d", i))
-		if err := c.CreateTopicAt(c.topics[i], int32(shape.Partitions), 3, int32(i)); err != nil {
+		assignment := make([][]int32, shape.Partitions)
+		for p := range assignment {
+			assignment[p] = shape.replicas(i*shape.Partitions + p)
+		}
+		if err := c.CreateTopicOn(c.topics[i], assignment); err != nil {
 			c.Close()
 			return nil, err
 		}

@@ -111,6 +111,7 @@ func (c *client) resolved(where routing.Resolution, rack string) {
 		c.habits |= namesRack
 	}
 	// Only some of a client's connections carry its rack.
+	where.OptedOut = where.OptedOut || c.where.OptedOut && rack == "" && c.habits&namesRack != 0
 	if c.where.Source != routing.SourceRack || where.Source != routing.SourceNone && where.Source != routing.SourceProxy {
 		c.where = where
 	}

@@ -25,6 +25,8 @@ type routed struct {
 	// ledger counts the bytes of followers, whose zone is not that of the connection's broker.
 	ledger stats.Ledger
 
+	// timer is nil until a poll outlasts its request.
+	timer    *time.Timer
 	sessions []sideSession
 	splitter wire.FetchSplitter
 	merger   wire.FetchMerger

@@ -11,6 +11,7 @@ import (
 	"github.com/zoneproxy/zoneproxy/internal/ending"
 	"github.com/zoneproxy/zoneproxy/internal/stats"
 	"github.com/zoneproxy/zoneproxy/internal/wire"
+	"github.com/zoneproxy/zoneproxy/proxy/internal/relay"
 	"github.com/zoneproxy/zoneproxy/proxy/internal/side"
 	"github.com/zoneproxy/zoneproxy/routing/consumer"
 )
@@ -32,7 +33,11 @@ type answer struct {
 // readNext reads the oldest answer that has come, and reports whether the client now has its response,
 // or with an error a part of it.
 func (rt *routed) readNext() (answered bool, err error) {
-	conn := rt.sides.Next(func(slot int) bool { return rt.router.Poll(slot).Dormant() })
+	conn := rt.sides.Next(func(slot int) bool { return rt.router.Poll(slot).Dormant() }, rt.deadline())
+	if conn == nil {
+		rt.show(nil)
+		return true, rt.s.conn.InTurn(relay.Frame(rt.merger.Empty()))
+	}
 	poll := rt.router.Poll(conn.Slot)
 	from, size, err := conn.Answer()
 	if err != nil {
@@ -74,6 +79,19 @@ func (rt *routed) readNext() (answered bool, err error) {
 		rt.router.Failed(poll, consumer.Unreachable, rt.s.shared.Now())
 	}
 	return answered, err
+}
+
+// deadline gives nil if a poll will end the request's wait.
+func (rt *routed) deadline() <-chan time.Time {
+	at, needed := rt.router.Deadline()
+	if !needed {
+		return nil
+	}
+	if rt.timer == nil {
+		rt.timer = time.NewTimer(0)
+	}
+	rt.timer.Reset(at.Sub(rt.s.shared.Now()))
+	return rt.timer.C
 }
 
 // inspect holds an answer's head, and checks as much as can be before any of it is passed on.

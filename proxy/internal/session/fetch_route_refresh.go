@@ -22,7 +22,7 @@ func (rt *routed) refreshAt(poll *consumer.Poll, topics []topology.TopicKey) boo
 	}
 	s.shared.Counters.Count(stats.Refresh)
 	rt.ledger.Asked(len(conn.Request))
-	rt.sides.Next(func(slot int) bool { return slot != poll.Slot })
+	rt.sides.Next(func(slot int) bool { return slot != poll.Slot }, nil)
 	resp, err := rt.readMetadata(conn, req.Version)
 	if err == nil {
 		upstream.Learn(who.View, poll.Broker.Address(), resp, s.shared.Now())

@@ -86,7 +86,8 @@ func (s *Set) Conn(slot int) *Conn {
 }
 
 // Next waits for a connection whose request has an answer or has failed, and gives the oldest that is not to be kept for later.
-func (s *Set) Next(keep func(slot int) bool) *Conn {
+// It gives nil if giveUp, which may be nil, fires first.
+func (s *Set) Next(keep func(slot int) bool, giveUp <-chan time.Time) *Conn {
 	for {
 		for len(s.arrivals) > 0 {
 			s.arrived = append(s.arrived, <-s.arrivals)
@@ -97,7 +98,12 @@ func (s *Set) Next(keep func(slot int) bool) *Conn {
 				return c
 			}
 		}
-		s.arrived = append(s.arrived, <-s.arrivals)
+		select {
+		case c := <-s.arrivals:
+			s.arrived = append(s.arrived, c)
+		case <-giveUp:
+			return nil
+		}
 	}
 }
 
