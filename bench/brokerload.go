@@ -109,5 +109,5 @@ func (c twin) judge(cluster *fleet.Cluster) []string {
 	if c.steered {
 		met, local = bytes <= 1.01, fmt.Sprintf("%.1f%%", 100*proxied.Local/proxied.Fetched)
 	}
-	return []string{cluster.Shape.String(), c.name, fmt.Sprintf("%.3f", requests), fmt.Sprintf("%.3f", bytes), local, verdictOf(met)}
+	return []string{cluster.String(), c.name, fmt.Sprintf("%.3f", requests), fmt.Sprintf("%.3f", bytes), local, verdictOf(met)}
 }

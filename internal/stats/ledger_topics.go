@@ -1,13 +1,17 @@
 package stats
 
-import "github.com/zoneproxy/zoneproxy/routing/topology"
+// TopicKey names a topic as a request does: by Name, or else by ID.
+type TopicKey struct {
+	Name string
+	ID   [16]byte
+}
 
 // These bound one connection's memory. What is past them counts under the zero key.
 const maxLedgerTopics, maxTopicNameBytes = 10_000, 249
 
 // topicLedgers take their records out of the connection's ledger, so each byte is in exactly one.
 type topicLedgers struct {
-	byKey map[topology.TopicKey]*Ledger
+	byKey map[TopicKey]*Ledger
 	// reading is the topic whose partitions a response is at.
 	reading *Ledger
 }
@@ -15,18 +19,18 @@ type topicLedgers struct {
 // topic also reports whether it is new to the ledger.
 func (l *Ledger) topic(name []byte, id [16]byte) (_ *Ledger, isNew bool) {
 	if l.topics == nil {
-		l.topics = &topicLedgers{byKey: map[topology.TopicKey]*Ledger{{}: {}}}
-		l.topics.reading = l.topics.byKey[topology.TopicKey{}]
+		l.topics = &topicLedgers{byKey: map[TopicKey]*Ledger{{}: {}}}
+		l.topics.reading = l.topics.byKey[TopicKey{}]
 	}
 	all := l.topics.byKey
-	if known := all[topology.TopicKey{Name: string(name), ID: id}]; known != nil {
+	if known := all[TopicKey{Name: string(name), ID: id}]; known != nil {
 		return known, false
 	}
 	if len(all) > maxLedgerTopics || len(name) > maxTopicNameBytes {
-		return all[topology.TopicKey{}], false
+		return all[TopicKey{}], false
 	}
 	added := &Ledger{}
-	all[topology.TopicKey{Name: string(name), ID: id}] = added
+	all[TopicKey{Name: string(name), ID: id}] = added
 	return added, true
 }
 
@@ -52,7 +56,7 @@ func (l *Ledger) Wrote(name []byte, id [16]byte, bytes int) (isNew bool) {
 }
 
 // TakeTopics is Take for each topic that has bytes.
-func (l *Ledger) TakeTopics(t *Terms, each func(topology.TopicKey, Entry)) {
+func (l *Ledger) TakeTopics(t *Terms, each func(TopicKey, Entry)) {
 	if l.topics == nil {
 		return
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/routing"
-	"github.com/zoneproxy/zoneproxy/routing/topology"
 )
 
 var start = time.Unix(1e9, 0)
@@ -65,7 +64,7 @@ func TestNamesAddUpToTheTotalsAndNeverFall(t *testing.T) {
 		l.Fetched(terms.Crossing(routing.Quiet), terms.Broker == "a", size)
 		l.Received(Fetch, 70+size)
 		c.Add(new(l.Take(terms)), Names{})
-		l.TakeTopics(terms, func(key topology.TopicKey, e Entry) { c.Add(&e, Names{Topic: key.Name}) })
+		l.TakeTopics(terms, func(key TopicKey, e Entry) { c.Add(&e, Names{Topic: key.Name}) })
 
 		totals := c.Totals(start)
 		all, sum := totals.Savings, sumOf(totals.By[Topic])
@@ -90,7 +89,7 @@ func TestRecordsOfAFrameThatIsNotYetCountedAreCountedOnce(t *testing.T) {
 	flush := func() {
 		terms := termsOf(Zones{"a", "a", "b"})
 		crossed += l.Take(terms).remaining[routing.Quiet]
-		l.TakeTopics(terms, func(_ topology.TopicKey, e Entry) { crossed += e.remaining[routing.Quiet] })
+		l.TakeTopics(terms, func(_ TopicKey, e Entry) { crossed += e.remaining[routing.Quiet] })
 	}
 	l.ReadsTopic([]byte("t"), [16]byte{})
 	l.Fetched(routing.Quiet, false, 1000)

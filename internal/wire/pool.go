@@ -27,6 +27,11 @@ type Buffer struct {
 	pieces [][]byte
 }
 
+func (b *Buffer) forgetPieces() {
+	clear(b.pieces)
+	b.pieces = b.pieces[:0]
+}
+
 // Get lends a buffer.
 func (p *Pool) Get() *Buffer {
 	pool, size := &p.large, largeBufferBytes

@@ -274,12 +274,7 @@ func (s *Stream) Flush() {
 		}
 		s.await(NoWait)
 	}
-	s.forgetPieces()
-}
-
-func (s *Stream) forgetPieces() {
-	clear(s.buf.pieces)
-	s.buf.pieces = s.buf.pieces[:0]
+	s.buf.forgetPieces()
 }
 
 // Discard reads until the source ends, and keeps nothing.
@@ -295,7 +290,7 @@ func (s *Stream) Discard() {
 // Close gives the Stream's memory back, unsent bytes included.
 func (s *Stream) Close() {
 	if s.buf != nil {
-		s.forgetPieces()
+		s.buf.forgetPieces()
 	}
 	s.release()
 }

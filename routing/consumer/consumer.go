@@ -75,7 +75,8 @@ type Consumer struct {
 	situation Situation
 	request   Request
 	rate      rate
-	budget    budget
+	refresher Refresher
+	ends      Ends
 	steady    steadiness
 	// flow is what this broker gives as a follower.
 	flow flow
@@ -91,8 +92,6 @@ type Consumer struct {
 
 	topics     map[topology.TopicKey]*FetchedTopic
 	partitions int
-	// reading lists the topics that were in the fetch at the last review.
-	reading []*FetchedTopic
 	// session counts the full fetches, each of which starts the set of partitions anew.
 	session uint32
 	// started is the time of the first request.
@@ -118,10 +117,6 @@ type Consumer struct {
 	fetched, planned time.Time
 	// waited is how long the broker could hold the last request.
 	waited time.Duration
-
-	// beginning and surveyed are the reads that begin with this request, at a follower and at their leader.
-	beginning, surveyed []start
-	endsAsked           map[string]*FetchedTopic
 }
 
 // FetchedTopic is one topic as one connection reads it.
@@ -172,6 +167,7 @@ type fetchedPartition struct {
 
 // Update sets the situation, and must come before any other call.
 func (c *Consumer) Update(s Situation) {
+	c.refresher.c, c.ends.c, c.steady.c = c, c, c
 	if s.View != c.situation.View {
 		c.Close()
 		c.started = time.Time{}
@@ -194,7 +190,7 @@ func (c *Consumer) Close() {
 	for key := range c.topics {
 		c.forget(key)
 	}
-	c.reading = nil
+	c.refresher.reading = nil
 }
 
 func (c *Consumer) forget(key topology.TopicKey) {

@@ -28,19 +28,31 @@ type endState struct {
 	floor int64
 }
 
+// Ends finds out where one Consumer's partitions end as reads of them begin, and shares its lock.
+type Ends struct {
+	c *Consumer
+	// beginning and surveyed are the reads that begin with this request, at a follower and at their leader.
+	beginning, surveyed []start
+	endsAsked           map[string]*FetchedTopic
+}
+
+// Ends gives the one for a FetchPlan's AskEnds and Survey.
+func (c *Consumer) Ends() *Ends { return &c.ends }
+
 // start is a read that begins. One that begins afresh may have a backlog.
 type start struct {
 	*fetchedPartition
 	afresh bool
 }
 
-func (c *Consumer) begin(read start, now time.Time) {
+func (e *Ends) begin(read start, now time.Time) {
 	read.end.asked = now
-	c.beginning = append(c.beginning, read)
+	e.beginning = append(e.beginning, read)
 }
 
 // beginAgain finds the reads that begin where the last ones ended, which no offset shows.
-func (c *Consumer) beginAgain(now time.Time) {
+func (e *Ends) beginAgain(now time.Time) {
+	c := e.c
 	rest, away := now.Sub(c.fetched)-c.waited, c.following || c.router.active(now)
 	lookedUp := away && c.situation.Activity.lookedUp.After(c.fetched)
 	if rested := away && rest > restAfter || c.movable && rest > longRest; !lookedUp && !rested {
@@ -49,16 +61,17 @@ func (c *Consumer) beginAgain(now time.Time) {
 	for _, t := range c.topics {
 		for _, state := range t.partitions {
 			if since := now.Sub(state.end.asked); state.session == c.session && (lookedUp && since > 0 || since >= askEndEvery) {
-				c.begin(start{state, rest > longRest}, now)
+				e.begin(start{state, rest > longRest}, now)
 			}
 		}
 	}
 }
 
-func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
-	c.beginAgain(now)
+func (e *Ends) planEnds(plan *FetchPlan, now time.Time) {
+	c := e.c
+	e.beginAgain(now)
 	s := &c.situation
-	c.beginning = slices.DeleteFunc(c.beginning, func(read start) bool {
+	e.beginning = slices.DeleteFunc(e.beginning, func(read start) bool {
 		p := read.described()
 		awaited := (p == nil || read.topic.wanted == atAnyCost) && (c.movable || c.steering() && s.Broker.Rack == s.Zone)
 		if awaited {
@@ -71,25 +84,26 @@ func (c *Consumer) planEnds(plan *FetchPlan, now time.Time) {
 		case c.follows(p):
 			return !c.steering() && !c.misplaced
 		case c.movable:
-			c.surveyed = append(c.surveyed, read)
+			e.surveyed = append(e.surveyed, read)
 			return true
 		}
 		return !awaited
 	})
-	plan.AskEnds, plan.Survey = len(c.beginning) > 0, len(c.surveyed) > 0
+	plan.AskEnds, plan.Survey = len(e.beginning) > 0, len(e.surveyed) > 0
 }
 
 // EndsToAsk lists, by topic, the partitions whose end this broker must be asked for. If it
 // leads them all, it can give the end that is committed, which a follower's then never falls below.
-func (c *Consumer) EndsToAsk() (partitions map[string][]int32, leadsAll bool) {
+func (e *Ends) EndsToAsk() (partitions map[string][]int32, leadsAll bool) {
+	c := e.c
 	s := &c.situation
-	c.endsAsked = map[string]*FetchedTopic{}
-	leadsAll = !slices.ContainsFunc(c.beginning, func(read start) bool { return c.follows(read.described()) })
-	partitions = byTopic(c.beginning, c.endsAsked, func(read start) bool {
+	e.endsAsked = map[string]*FetchedTopic{}
+	leadsAll = !slices.ContainsFunc(e.beginning, func(read start) bool { return c.follows(read.described()) })
+	partitions = byTopic(e.beginning, e.endsAsked, func(read start) bool {
 		p := read.described()
 		return read.withheld || c.follows(p) && slices.Contains(p.Replicas, s.Broker.ID) && !read.topic.exemptIn(s)
 	})
-	c.beginning = nil
+	e.beginning = nil
 	return partitions, leadsAll
 }
 
@@ -106,8 +120,8 @@ func byTopic(reads []start, named map[string]*FetchedTopic, wanted func(start) b
 }
 
 // LearnEnd takes one answer to EndsToAsk.
-func (c *Consumer) LearnEnd(topic string, index int32, logEnd int64) {
-	if t := c.endsAsked[topic]; t != nil && t.partitions[index] != nil {
+func (e *Ends) LearnEnd(topic string, index int32, logEnd int64) {
+	if t := e.endsAsked[topic]; t != nil && t.partitions[index] != nil {
 		t.partitions[index].end.floor = logEnd
 	}
 }

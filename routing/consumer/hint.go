@@ -76,8 +76,7 @@ func (s *Situation) localReplica(p *topology.Partition, now time.Time) topology.
 }
 
 // target gives the replica in the client's zone, if this broker leads p, which may be nil, and the partition may be moved.
-func (c *Consumer) target(p *topology.Partition, state *fetchedPartition, now time.Time) topology.Broker {
-	s := &c.situation
+func (s *Situation) target(p *topology.Partition, state *fetchedPartition, now time.Time) topology.Broker {
 	if p == nil || p.Leader != s.Broker.ID || state.topic.keptBy(s) || state.topic.exemptIn(s) {
 		return topology.Broker{ID: topology.NoBrokerID}
 	}
@@ -90,7 +89,7 @@ func (c *Consumer) wouldHint(p *topology.Partition, state *fetchedPartition, now
 	if s.StandIn || !c.steering() || !c.isBusy(now) || s.Crossing(routing.Moving) != routing.Moving || s.Activity.metQuota(now) {
 		return false
 	}
-	target := c.target(p, state, now)
+	target := c.situation.target(p, state, now)
 	return target.Live && c.knows(target, now)
 }
 

@@ -52,12 +52,12 @@ func (c *Consumer) Begin(r Request, now time.Time) {
 		c.session++
 	}
 	c.misplaced = c.managed && c.isMisplaced(now)
-	c.countSteady()
+	c.steady.count()
 	c.steady.want(hinted && c.router == nil && !c.misplaced && c.isBusy(now))
 	c.overQuota = c.misplaced && s.Activity.metQuota(now)
 	c.movable = s.Mode == routing.Steer && !s.StandIn && s.Crossing(routing.Moving) == routing.Moving &&
 		(hinted || !r.LoginIsUnique && !s.Activity.impatience.lasts(now))
-	c.beginning, c.surveyed = c.beginning[:0], c.surveyed[:0]
+	c.ends.beginning, c.ends.surveyed = c.ends.beginning[:0], c.ends.surveyed[:0]
 	if c.router == nil && c.movable && !hinted {
 		c.router = &Router{c: c, epoch: 1}
 	}
@@ -72,16 +72,16 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 		return false
 	}
 	continued := state.session == c.session || !c.request.Incremental && state.session == c.session-1
-	if continued && offset >= state.offset && c.isSteady(state) {
+	if continued && offset >= state.offset && c.steady.holds(state) {
 		state.session, state.offset, state.named = c.session, offset, now
 		return false
 	}
 	state.steady.epoch = 0
 	begins := offset < state.offset || !continued && now.Sub(state.end.asked) >= askEndEvery
 	afresh := offset < state.offset || !continued && now.Sub(state.named) > longRest
-	if (state.named.IsZero() || !continued && !c.following && c.follows(state.described())) && c.needsLayout() {
+	if (state.named.IsZero() || !continued && !c.following && c.follows(state.described())) && c.refresher.needsLayout() {
 		// The leader may have changed while nobody asked.
-		c.suspect(t, atAnyCost, now)
+		c.refresher.suspect(t, atAnyCost, now)
 	}
 	state.session, state.offset, state.named = c.session, offset, now
 	if c.managed && (!continued || state.returns.sent) && c.situation.Broker.Rack == c.situation.Zone {
@@ -96,10 +96,10 @@ func (c *Consumer) Reads(t *FetchedTopic, index int32, offset int64, now time.Ti
 	}
 	state.withheld = c.managed && c.mustWithhold(state, now)
 	if state.withheld {
-		c.suspect(t, onEvidence, now)
+		c.refresher.suspect(t, onEvidence, now)
 	}
 	if state.withheld || afresh && c.movable || begins && (c.router.active(now) || c.follows(state.described()) || c.managed && !c.movable) {
-		c.begin(start{state, afresh}, now)
+		c.ends.begin(start{state, afresh}, now)
 	}
 	return state.withheld
 }
@@ -148,7 +148,7 @@ type FetchPlan struct {
 func (c *Consumer) Plan(now time.Time) (plan FetchPlan) {
 	f, first := &c.request, c.started.IsZero()
 	c.misplaced = c.managed && c.isMisplaced(now)
-	c.planEnds(&plan, now)
+	c.ends.planEnds(&plan, now)
 	if first {
 		c.started = now
 	}
@@ -209,7 +209,7 @@ func (c *Consumer) onQuietFollower() bool { return c.following && !c.delivered }
 func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {
 	c.router.reconsider()
 	c.steady.epoch++
-	if c.following, c.reading = false, c.reading[:0]; c.router != nil {
+	if c.following, c.refresher.reading = false, c.refresher.reading[:0]; c.router != nil {
 		c.router.readsHome = false
 	}
 	for key, t := range c.topics {
@@ -221,12 +221,12 @@ func (c *Consumer) review(plan *FetchPlan, now time.Time) (returnDue bool) {
 			}
 		}
 		if inSession {
-			c.reading = append(c.reading, t)
+			c.refresher.reading = append(c.refresher.reading, t)
 		} else if now.Sub(t.used) > forgetTopicAfter {
 			c.forget(key)
 		}
 	}
-	c.planRefresh(plan, now)
+	c.refresher.planRefresh(plan, now)
 	return returnDue
 }
 
@@ -245,7 +245,7 @@ func (c *Consumer) reviewPartition(state *fetchedPartition, now time.Time) (retu
 		if returnDue = c.mustReturn(p, state, now); returnDue {
 			// If the client still wants it, the full fetch shows it again.
 			state.reading = false
-			c.suspect(t, onEvidence, now)
+			c.refresher.suspect(t, onEvidence, now)
 		}
 	}
 	return returnDue

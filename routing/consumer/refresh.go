@@ -21,6 +21,17 @@ const (
 	longestUnrefreshed = 15 * time.Minute
 )
 
+// Refresher decides when one Consumer's topics are to be asked about, and shares its lock.
+type Refresher struct {
+	c      *Consumer
+	budget budget
+	// reading lists the topics that were in the fetch at the last review.
+	reading []*FetchedTopic
+}
+
+// Refresher gives the one that carries out a FetchPlan's questions.
+func (c *Consumer) Refresher() *Refresher { return &c.refresher }
+
 // want is why a topic is to be asked about, from the weakest reason.
 type want uint8
 
@@ -39,9 +50,9 @@ func (t *FetchedTopic) olderThan(age time.Duration, now time.Time) bool {
 }
 
 // suspect has the topic asked about ahead of this request, unless its description is fresh.
-func (c *Consumer) suspect(t *FetchedTopic, why want, now time.Time) {
+func (r *Refresher) suspect(t *FetchedTopic, why want, now time.Time) {
 	if why > t.wanted && t.olderThan(refreshEvery, now) {
-		t.wanted, c.planned = why, time.Time{}
+		t.wanted, r.c.planned = why, time.Time{}
 	}
 }
 
@@ -50,27 +61,29 @@ func (t *FetchedTopic) inDoubt(now time.Time) bool {
 }
 
 // needsLayout reports whether leaders and replicas make any difference: to a return, or to the reason for bytes.
-func (c *Consumer) needsLayout() bool {
-	return c.managed || c.situation.Crossing(routing.Moving) == routing.Moving
+func (r *Refresher) needsLayout() bool {
+	return r.c.managed || r.c.situation.Crossing(routing.Moving) == routing.Moving
 }
 
 // mayGainByNews reports whether a change in the cluster could move the client, though nothing shows it.
-func (c *Consumer) mayGainByNews() bool {
+func (r *Refresher) mayGainByNews() bool {
+	c := r.c
 	s := &c.situation
 	hasWay := c.mayHint() || !c.request.LoginIsUnique
 	return c.following || s.Mode == routing.Steer && hasWay && s.Broker.Rack != s.Zone && slices.Contains(s.Brokers.Racks(), s.Zone)
 }
 
 // planRefresh follows a review, which has listed the topics that are being read.
-func (c *Consumer) planRefresh(plan *FetchPlan, now time.Time) {
+func (r *Refresher) planRefresh(plan *FetchPlan, now time.Time) {
+	c := r.c
 	s, cost := &c.situation, listingCost(c.situation.Brokers)
-	for _, t := range c.reading {
+	for _, t := range r.reading {
 		cost += t.cost()
 	}
-	c.budget.limit(cost)
-	overdraws := c.budget.mayOverdraw(cost)
-	silent := c.planProbes(plan, overdraws, now)
-	every, paidFor := refreshEvery, c.mayGainByNews() && c.budget.affords(cost)
+	r.budget.limit(cost)
+	overdraws := r.budget.mayOverdraw(cost)
+	silent := r.planProbes(plan, overdraws, now)
+	every, paidFor := refreshEvery, r.mayGainByNews() && r.budget.affords(cost)
 	if silent {
 		every = quietWait
 	} else if c.router.active(now) {
@@ -84,38 +97,38 @@ func (c *Consumer) planRefresh(plan *FetchPlan, now time.Time) {
 	if plan.RefreshAt != nil {
 		asked = plan.RefreshAt.Broker.ID
 	}
-	for _, t := range c.reading {
-		lapsed := t.undescribed && c.needsLayout() || t.away && t.olderThan(longestUnrefreshed, now)
+	for _, t := range r.reading {
+		lapsed := t.undescribed && r.needsLayout() || t.away && t.olderThan(longestUnrefreshed, now)
 		urgent := t.wanted == atAnyCost || t.wanted == onEvidence && overdraws || t.inDoubt(now)
 		if t.wanted = inPassing; urgent {
 			plan.RefreshAt = nil
 		}
 		if urgent || (silent || paidFor || lapsed) && s.View.ClaimRefresh(t.shared, asked, every, now) {
-			c.ask(plan, t, now)
+			r.ask(plan, t, now)
 		}
 	}
 }
 
-func (c *Consumer) ask(plan *FetchPlan, t *FetchedTopic, now time.Time) {
+func (r *Refresher) ask(plan *FetchPlan, t *FetchedTopic, now time.Time) {
 	if len(plan.Refresh) == 0 {
-		c.budget.spend(listingCost(c.situation.Brokers))
+		r.budget.spend(listingCost(r.c.situation.Brokers))
 	}
-	c.budget.spend(t.cost())
+	r.budget.spend(t.cost())
 	t.asked, plan.Refresh = now, append(plan.Refresh, t.key)
 }
 
 // RefreshAll adds every topic that is being read to the plan, after a probe has shown a change.
-func (c *Consumer) RefreshAll(plan *FetchPlan, now time.Time) {
+func (r *Refresher) RefreshAll(plan *FetchPlan, now time.Time) {
 	plan.Refresh = []topology.TopicKey{}
-	for _, t := range c.reading {
-		c.ask(plan, t, now)
+	for _, t := range r.reading {
+		r.ask(plan, t, now)
 	}
 }
 
 // Refreshed notes that the broker has answered the last Plan's Refresh.
-func (c *Consumer) Refreshed() {
-	for _, t := range c.reading {
+func (r *Refresher) Refreshed() {
+	for _, t := range r.reading {
 		t.answered = t.asked
 	}
-	c.router.reconsider()
+	r.c.router.reconsider()
 }

@@ -56,7 +56,7 @@ func (r *Router) sourceOf(state *fetchedPartition, now time.Time) *source {
 
 func (r *Router) pick(state *fetchedPartition, now time.Time) *source {
 	r.home.broker = r.c.situation.Broker
-	target := r.c.target(state.described(), state, now)
+	target := r.c.situation.target(state.described(), state, now)
 	if !target.Live || !state.route.heard || state.route.hold.lasts(now) {
 		return &r.home
 	}

@@ -80,13 +80,14 @@ func (p Probe) Confirms(leader int32, isr []int32) bool {
 }
 
 // planProbes reports whether a silence calls for Metadata, since the broker has no cheaper answer.
-func (c *Consumer) planProbes(plan *FetchPlan, alert bool, now time.Time) (refresh bool) {
+func (r *Refresher) planProbes(plan *FetchPlan, alert bool, now time.Time) (refresh bool) {
+	c := r.c
 	examine := func(f *flow, follower int32, sharers int) {
 		witness := f.claimQuestion(alert, sharers, now)
 		switch {
 		case witness == nil:
 		case c.request.MayProbe && witness.described() != nil:
-			c.budget.spend(probeBytes)
+			r.budget.spend(probeBytes)
 			plan.Probes = append(plan.Probes, Probe{witness.topic.shared.Info().Name, witness.index, follower, witness.described().Leader})
 		default:
 			refresh = refresh || alert && !f.resting(now)

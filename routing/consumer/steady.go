@@ -21,6 +21,7 @@ type steadyState struct {
 
 // steadiness is one connection's.
 type steadiness struct {
+	c *Consumer
 	// epoch changes at each review and new situation, and with wanted.
 	epoch uint32
 	// wanted is set if, at the latest request, the client was busy and this was the right broker to follow from.
@@ -30,34 +31,37 @@ type steadiness struct {
 	came  time.Time
 }
 
-func (c *Consumer) isSteady(state *fetchedPartition) bool {
-	return state.steady.epoch == c.steady.epoch && c.steady.wanted && state.steady.info == state.topic.shared.Info()
+func (s *steadiness) holds(state *fetchedPartition) bool {
+	return state.steady.epoch == s.epoch && s.wanted && state.steady.info == state.topic.shared.Info()
 }
 
-// noteSteady follows a full judgement, for which the partition was described by info.
-func (c *Consumer) noteSteady(state *fetchedPartition, info *topology.TopicInfo, v Verdict) {
+// note follows a full judgement, for which the partition was described by info.
+func (s *steadiness) note(state *fetchedPartition, info *topology.TopicInfo, v Verdict) {
+	c := s.c
 	if v.Answer == (Answer{Preferred: topology.NoBrokerID}) && v.Reason == routing.Local && !state.erred && !state.withheld &&
 		state.hint.phase == mayHint && state.returns.inARow == 0 && !state.returns.sent && !state.topic.keptBy(&c.situation) {
-		state.steady = steadyState{c.steady.epoch, info, c.follows(state.described()), v.Saved}
+		state.steady = steadyState{s.epoch, info, c.follows(state.described()), v.Saved}
 	}
 }
 
-func (c *Consumer) steerSteady(state *fetchedPartition, f *Fetched, now time.Time) Verdict {
+func (s *steadiness) steer(state *fetchedPartition, f *Fetched, now time.Time) Verdict {
+	c := s.c
 	if state.end.floor > 0 {
 		f.Watermarks = state.end.raise(f.Watermarks, state.steady.followed, now)
 	}
 	if f.RecordBytes > 0 && state.steady.followed {
 		c.flow.deliver(state, f.RecordBytes, now)
-		c.steady.bytes, c.steady.came = c.steady.bytes+f.RecordBytes, now
+		s.bytes, s.came = s.bytes+f.RecordBytes, now
 	}
 	return Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: routing.Local, Saved: state.steady.saved}
 }
 
-// countSteady must come before the rate is looked at.
-func (c *Consumer) countSteady() {
-	if c.steady.bytes > 0 {
-		c.rate.follow(c.steady.bytes, &c.situation, c.steady.came)
-		c.steady.bytes = 0
+// count must come before the rate is looked at.
+func (s *steadiness) count() {
+	c := s.c
+	if s.bytes > 0 {
+		c.rate.follow(s.bytes, &c.situation, s.came)
+		s.bytes = 0
 	}
 }
 

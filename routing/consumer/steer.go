@@ -56,19 +56,19 @@ type Verdict struct {
 // Steer decides on one partition of a response. t may be nil.
 func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	c.delivered = c.delivered || f.RecordBytes > 0
-	c.budget.earn(f.RecordBytes)
+	c.refresher.budget.earn(f.RecordBytes)
 	state := c.track(t, f.Index)
 	if state == nil {
 		return Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: c.situation.Crossing(routing.NoReplica)}
 	}
-	if state.session = c.session; f.Answer == (Answer{Preferred: topology.NoBrokerID}) && c.isSteady(state) {
-		return c.steerSteady(state, &f, now)
+	if state.session = c.session; f.Answer == (Answer{Preferred: topology.NoBrokerID}) && c.steady.holds(state) {
+		return c.steady.steer(state, &f, now)
 	}
-	c.countSteady()
+	c.steady.count()
 	info := t.shared.Info()
 	v := c.judge(state, f, now)
 	if state.steady.epoch = 0; f.Error == 0 && state.described() != nil && !t.exemptIn(&c.situation) {
-		c.noteSteady(state, info, v)
+		c.steady.note(state, info, v)
 	}
 	return v
 }

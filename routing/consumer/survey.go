@@ -20,16 +20,16 @@ type Survey struct {
 }
 
 // ToSurvey gives the survey that the last Plan called for.
-func (c *Consumer) ToSurvey(now time.Time) *Survey {
-	s := &Survey{c: c, topics: map[string]*FetchedTopic{}, afresh: map[*fetchedPartition]bool{}}
-	s.Partitions = byTopic(c.surveyed, s.topics, func(read start) bool {
-		if !c.target(read.described(), read.fetchedPartition, now).Live {
+func (e *Ends) ToSurvey(now time.Time) *Survey {
+	s := &Survey{c: e.c, topics: map[string]*FetchedTopic{}, afresh: map[*fetchedPartition]bool{}}
+	s.Partitions = byTopic(e.surveyed, s.topics, func(read start) bool {
+		if !e.c.situation.target(read.described(), read.fetchedPartition, now).Live {
 			return false
 		}
 		s.afresh[read.fetchedPartition] = read.afresh
 		return true
 	})
-	c.surveyed = nil
+	e.surveyed = nil
 	return s
 }
 

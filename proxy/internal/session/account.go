@@ -54,7 +54,7 @@ func enter(s *Session, who *identity, ledger *stats.Ledger, terms *stats.Terms) 
 	if !ledger.Empty() {
 		add(ledger.Take(terms))
 	}
-	ledger.TakeTopics(terms, func(key topology.TopicKey, entry stats.Entry) {
+	ledger.TakeTopics(terms, func(key stats.TopicKey, entry stats.Entry) {
 		if believed {
 			names[stats.Topic] = s.shared.topicName(key)
 		}

@@ -101,7 +101,7 @@ func (sh *Shared) learnTopicNames(topics []kmsg.MetadataResponseTopic) {
 	}
 }
 
-func (sh *Shared) topicName(key topology.TopicKey) string {
+func (sh *Shared) topicName(key stats.TopicKey) string {
 	if key.Name != "" {
 		return key.Name
 	}

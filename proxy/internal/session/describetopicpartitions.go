@@ -42,7 +42,7 @@ func probe(s *Session, plan *consumer.FetchPlan) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reads.consumer.RefreshAll(plan, s.shared.Now())
+	s.reads.consumer.Refresher().RefreshAll(plan, s.shared.Now())
 	return nil
 }
 

@@ -62,13 +62,13 @@ func injectEnds(s *Session, req *kmsg.ListOffsetsRequest, wanted map[string][]in
 func askEnds(s *Session, fetch *wire.FetchRequest) {
 	c := s.reads.consumer
 	s.mu.Lock()
-	wanted, leadsAll := c.EndsToAsk()
+	wanted, leadsAll := c.Ends().EndsToAsk()
 	s.mu.Unlock()
 	req := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: anyReplica}
 	if leadsAll {
 		req = askingLeader(fetch)
 	}
-	injectEnds(s, req, wanted, c.LearnEnd)
+	injectEnds(s, req, wanted, c.Ends().LearnEnd)
 }
 
 // askingLeader starts a request for the ends up to which a fetch reads.
@@ -84,7 +84,7 @@ func askingLeader(fetch *wire.FetchRequest) *kmsg.ListOffsetsRequest {
 func survey(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) error {
 	c, now := s.reads.consumer, s.shared.Now()
 	s.mu.Lock()
-	ends := c.ToSurvey(now)
+	ends := c.Ends().ToSurvey(now)
 	s.mu.Unlock()
 	var checkSelector func()
 	if injectEnds(s, askingLeader(fetch), ends.Partitions, func(topic string, index int32, end int64) {

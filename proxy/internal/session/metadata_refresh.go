@@ -47,7 +47,7 @@ func refreshed(s *Session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c := s.reads.consumer; c != nil {
-		c.Refreshed()
+		c.Refresher().Refreshed()
 	}
 }
 
