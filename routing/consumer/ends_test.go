@@ -10,7 +10,7 @@ func (r *reader) asksEnd(plan FetchPlan) bool {
 	if !plan.AskEnds {
 		return false
 	}
-	wanted, _ := r.EndsToAsk()
+	wanted, _ := r.Ends().EndsToAsk()
 	return slices.Contains(wanted["t"], 0)
 }
 
@@ -29,7 +29,7 @@ func beginAtFollower(t *testing.T, logEnd int64) *reader {
 	if r.say(2, 1, 0, 1, 2, 3); !plan.AwaitRefresh || len(plan.Refresh) != 1 || !r.asksEnd(plan) {
 		t.Fatalf("the end is not asked for: %+v", plan)
 	}
-	r.LearnEnd("t", 0, logEnd)
+	r.Ends().LearnEnd("t", 0, logEnd)
 	return r
 }
 
@@ -87,7 +87,7 @@ func TestRenewalShowsARealEnd(t *testing.T) {
 	if r.offset = 100; !r.asksEnd(r.request(false)) {
 		t.Fatal("the end is not asked for")
 	}
-	r.LearnEnd("t", 0, 120)
+	r.Ends().LearnEnd("t", 0, 120)
 	if v := r.expect("renewed", refused, empty, goTo(2)); v.High != 120 {
 		t.Errorf("shown %+v", v.Watermarks)
 	}

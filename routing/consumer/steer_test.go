@@ -254,7 +254,7 @@ func TestOutOfRangeNeedsAConfirmedLeader(t *testing.T) {
 func TestOutOfRangeOfAnUndescribedPartitionWaitsForARefresh(t *testing.T) {
 	const added = 2
 	r := newCluster().connect(t, 2)
-	r.Refreshed()
+	r.Refresher().Refreshed()
 	r.wait(time.Millisecond)
 	r.request(true)
 	r.wait(time.Millisecond)
@@ -262,7 +262,7 @@ func TestOutOfRangeOfAnUndescribedPartitionWaitsForARefresh(t *testing.T) {
 	if len(r.request(true).Refresh) != 1 {
 		t.Fatal("nothing is done to find out")
 	}
-	r.Refreshed()
+	r.Refresher().Refreshed()
 	r.expectOn(added, "still undescribed", outOfRange, empty, outOfRange)
 }
 
