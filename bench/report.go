@@ -89,7 +89,7 @@ func (r *results) markdown() string {
 		r.metricTable("Cores per GB/s of records", r.proxies(), coresPerGB) +
 		r.metricTable("Memory per idle connection, KiB", r.proxies(), idleMemory) +
 		r.metricTable("Private memory once the first client is served, MiB", r.proxies(), startMemory) +
-		r.metricTable("Peak memory, MiB", r.proxies(), always(sample.peakMiB)) +
+		r.metricTable("Peak memory, MiB", r.proxies(), peakMemory) +
 		r.failureTable()
 }
 
@@ -105,6 +105,13 @@ func idleMemory(r row) metric {
 		return nil
 	}
 	return sample.idleKiB
+}
+
+func peakMemory(r row) metric {
+	if r.checks {
+		return nil
+	}
+	return sample.peakMiB
 }
 
 func startMemory(r row) metric {

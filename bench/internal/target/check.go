@@ -3,10 +3,9 @@ package target
 import (
 	"context"
 	"fmt"
-	"syscall"
 )
 
-// Check runs zoneproxy's check command to its end, and gives what that printed and spent.
+// Check runs zoneproxy's check command to its end, and gives what that printed and its CPU.
 func (t Target) Check(ctx context.Context, s Setup) ([]byte, Usage, error) {
 	argv, err := t.command(s, ports{firstPort, len(s.Brokers)})
 	if err != nil {
@@ -19,5 +18,5 @@ func (t Target) Check(ctx context.Context, s Setup) ([]byte, Usage, error) {
 		return nil, Usage{}, fmt.Errorf("%w: %s", err, report)
 	}
 	ended := cmd.ProcessState
-	return report, Usage{CPU: ended.UserTime() + ended.SystemTime(), Peak: int(ended.SysUsage().(*syscall.Rusage).Maxrss) << 10}, nil
+	return report, Usage{CPU: ended.UserTime() + ended.SystemTime()}, nil
 }
