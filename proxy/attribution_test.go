@@ -132,3 +132,15 @@ func TestRightRackIsASavingOnlyWhereBrokersIgnoreIt(t *testing.T) {
 		equal(t, "clients listed for a minute, and for two", [2]int{len(f.Clients(time.Second)), min(len(f.Clients(2*time.Minute)), 1)}, [2]int{0, 1})
 	}
 }
+
+func TestSelectorIsCheckedForAClientThatIsHintedAtOnce(t *testing.T) {
+	t.Parallel()
+	l, f := routedSetup(t, 1)
+	f.consumer(near).reading(12, 0).poll()
+	r := f.consumer(leader).reading(12, 0)
+	req := r.request()
+	req.Rack = "az2"
+	r.sound(r.send(req)[0])
+	equal(t, "hint", r.last[0].PreferredReadReplica, near)
+	equal(t, "offset of the check", l.fetchesAt(leader)[0].req.(*kmsg.FetchRequest).Topics[0].Partitions[0].FetchOffset, 1)
+}

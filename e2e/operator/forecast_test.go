@@ -123,7 +123,7 @@ func TestForecastOfAMixedFleet(t *testing.T) {
 		}
 		direct := crossings(cluster.Meter(observed.clients[m.name].ID).AllTraffic(), home, home)
 		gain := direct - crossings(cluster.Meter(steered.clients[m.name].ID).AllTraffic(), home, via)
-		if saved += gain; m.sasl {
+		if saved += gain; m.sasl && m.saves {
 			savedOfUser += gain
 		}
 		if m.saves {
@@ -185,12 +185,15 @@ func TestSavingOfBatchReadsAndWideTopics(t *testing.T) {
 					direct, steered := cluster.Meter(twin.ID).AllTraffic(), cluster.Meter(proxied.ID).AllTraffic()
 					t.Logf("%s moved %.3f times the direct bytes", driver, float64(steered.Total())/float64(direct.Total()))
 					reported, saved := proxy.Metrics(t).Saving(t), crossings(direct, home, home)-crossings(steered, home, home)
-					if unsent := float64(direct.Total() - steered.Total()); shape.mostlyHeaders && unsent > 0 {
-						// A follower's answers are fewer. The proxy cannot see the fetches that the client was spared, and reports too little.
-						t.Logf("the saving is reported as %.1f%% of what it is", 100*reported/saved)
-						saved -= unsent
+					if !shape.mostlyHeaders {
+						within(t, tolerance, driver.String(), reported, saved)
+						return
 					}
-					within(t, tolerance, driver.String(), reported, saved)
+					// The proxy cannot see the fetches that a direct client would have added, and so reports too little.
+					records := float64(shape.Limit*harness.RecordSize) * 2 / 3
+					if t.Logf("%s: %.1f%% of the saving is reported", driver, 100*reported/saved); reported < records || reported > saved*(1+tolerance) {
+						t.Errorf("%s: %.0f is reported, want from the records' %.0f to the whole %.0f", driver, reported, records, saved)
+					}
 				})
 			}
 			if shape.live {

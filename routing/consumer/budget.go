@@ -31,9 +31,14 @@ func (b *budget) limit(refreshCost int) {
 	b.credit = min(b.credit, savedRefreshes*int64(refreshCost)*readPerAsked)
 }
 
-func (b *budget) mayOverdraw(refreshCost int) bool {
-	return b.credit > -int64(max(owedRefreshes*refreshCost, leastOverdraft))*readPerAsked
+func overdraft(refreshCost int) int64 {
+	return int64(max(owedRefreshes*refreshCost, leastOverdraft)) * readPerAsked
 }
+
+func (b *budget) mayOverdraw(refreshCost int) bool { return b.credit > -overdraft(refreshCost) }
+
+// mayOverdrawInHope leaves half of the overdraft for evidence.
+func (b *budget) mayOverdrawInHope(refreshCost int) bool { return b.credit > -overdraft(refreshCost)/2 }
 
 // listingCost is what any Metadata exchange takes, since each lists the brokers.
 func listingCost(brokers *topology.Brokers) int {

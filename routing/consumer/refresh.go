@@ -17,6 +17,8 @@ const (
 	routedRefreshEvery = 2 * time.Second
 	// doubtLasts bounds the quick refreshes after an error, if no success ends them.
 	doubtLasts = 10 * time.Second
+	// hopeLasts is longer than a broker takes to restart.
+	hopeLasts = 10 * time.Minute
 	// longestUnrefreshed is for a partition that stays on a follower with no records. A client's own Metadata comes sooner.
 	longestUnrefreshed = 15 * time.Minute
 )
@@ -73,6 +75,13 @@ func (r *Refresher) mayGainByNews() bool {
 	return c.following || s.Mode == routing.Steer && hasWay && s.Broker.Rack != s.Zone && slices.Contains(s.Brokers.Racks(), s.Zone)
 }
 
+// awaitsFollower reports whether a client that was lately steered has records that cross for lack of a local replica.
+func (r *Refresher) awaitsFollower(now time.Time) bool {
+	c := r.c
+	wasSteered := c.situation.Activity.followed.Within(hopeLasts, now) || c.router != nil && now.Sub(c.router.split) < hopeLasts
+	return wasSteered && now.Sub(c.rate.stayed) < refreshEvery
+}
+
 // planRefresh follows a review, which has listed the topics that are being read.
 func (r *Refresher) planRefresh(plan *FetchPlan, now time.Time) {
 	c := r.c
@@ -83,7 +92,7 @@ func (r *Refresher) planRefresh(plan *FetchPlan, now time.Time) {
 	r.budget.limit(cost)
 	overdraws := r.budget.mayOverdraw(cost)
 	silent := r.planProbes(plan, overdraws, now)
-	every, paidFor := refreshEvery, r.mayGainByNews() && r.budget.affords(cost)
+	every, paidFor := refreshEvery, r.mayGainByNews() && (r.budget.affords(cost) || r.awaitsFollower(now) && r.budget.mayOverdrawInHope(cost))
 	if silent {
 		every = quietWait
 	} else if c.router.active(now) {

@@ -144,3 +144,18 @@ func TestForgottenTopicIsNoLongerRefreshed(t *testing.T) {
 		}
 	}
 }
+
+func TestSteeredClientLooksOutForItsFollowerForAWhile(t *testing.T) {
+	for wasSteered, want := range map[bool]int{true: 10, false: 0} {
+		r := newCluster().connect(t, 1)
+		if r.say(1, 1, 0, 1, 3); wasSteered {
+			r.situation.Activity.followed.Set(r.now)
+		}
+		if got, _ := r.questions(30, 100); got < want-1 || got > want+1 {
+			t.Errorf("%d refreshes in 30 s, want about %d", got, want)
+		}
+		if got, _ := r.questions(3600, 100); got > 50 {
+			t.Errorf("%d refreshes in an hour", got)
+		}
+	}
+}

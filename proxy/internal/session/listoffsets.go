@@ -68,7 +68,9 @@ func askEnds(s *Session, fetch *wire.FetchRequest) {
 	if leadsAll {
 		req = askingLeader(fetch)
 	}
-	injectEnds(s, req, wanted, c.Ends().LearnEnd)
+	if injectEnds(s, req, wanted, c.Ends().LearnEnd) && leadsAll {
+		checkSelector(s, wanted)
+	}
 }
 
 // askingLeader starts a request for the ends up to which a fetch reads.
@@ -86,17 +88,11 @@ func survey(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) erro
 	s.mu.Lock()
 	ends := c.Ends().ToSurvey(now)
 	s.mu.Unlock()
-	var checkSelector func()
-	if injectEnds(s, askingLeader(fetch), ends.Partitions, func(topic string, index int32, end int64) {
-		ends.Learn(topic, index, end, s.shared.Now())
-		checkSelector = func() { askForSelector(s, topic, index, end) }
-	}) {
+	if injectEnds(s, askingLeader(fetch), ends.Partitions, func(topic string, index int32, end int64) { ends.Learn(topic, index, end, s.shared.Now()) }) {
 		if err := s.conn.AwaitResponses(); err != nil {
 			return err
 		}
-	}
-	if checkSelector != nil {
-		checkSelector()
+		checkSelector(s, ends.Partitions)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
