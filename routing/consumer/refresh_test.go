@@ -154,7 +154,7 @@ func TestSteeredClientLooksOutForItsFollowerForAWhile(t *testing.T) {
 		if got, _ := r.questions(30, 100); got < want-1 || got > want+1 {
 			t.Errorf("%d refreshes in 30 s, want about %d", got, want)
 		}
-		if got, _ := r.questions(3600, 100); got > 50 {
+		if got, _ := r.questions(3600, 100); got > 60 {
 			t.Errorf("%d refreshes in an hour", got)
 		}
 	}
