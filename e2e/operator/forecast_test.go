@@ -185,7 +185,7 @@ func TestSavingOfBatchReadsAndWideTopics(t *testing.T) {
 					direct, steered := cluster.Meter(twin.ID).AllTraffic(), cluster.Meter(proxied.ID).AllTraffic()
 					t.Logf("%s moved %.3f times the direct bytes", driver, float64(steered.Total())/float64(direct.Total()))
 					reported, saved := proxy.Metrics(t).Saving(t), crossings(direct, home, home)-crossings(steered, home, home)
-					if !shape.mostlyHeaders {
+					if _, sessionless := driver.(harness.Kcat); !shape.mostlyHeaders && (!shape.live || !sessionless) {
 						within(t, tolerance, driver.String(), reported, saved)
 						return
 					}

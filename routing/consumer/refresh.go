@@ -29,6 +29,8 @@ type Refresher struct {
 	budget budget
 	// reading lists the topics that were in the fetch at the last review.
 	reading []*FetchedTopic
+	// stranded is when records last crossed for lack of a local broker or replica.
+	stranded time.Time
 }
 
 // Refresher gives the one that carries out a FetchPlan's questions.
@@ -78,8 +80,9 @@ func (r *Refresher) mayGainByNews() bool {
 // awaitsFollower reports whether a client that was lately steered has records that cross for lack of a local replica.
 func (r *Refresher) awaitsFollower(now time.Time) bool {
 	c := r.c
-	wasSteered := c.situation.Activity.followed.Within(hopeLasts, now) || c.router != nil && now.Sub(c.router.split) < hopeLasts
-	return wasSteered && now.Sub(c.rate.stayed) < refreshEvery
+	a := c.situation.Activity
+	wasSteered := a.followed.Within(hopeLasts, now) || a.hinted.Within(hopeLasts, now) || c.router != nil && now.Sub(c.router.split) < hopeLasts
+	return wasSteered && now.Sub(r.stranded) < refreshEvery
 }
 
 // planRefresh follows a review, which has listed the topics that are being read.

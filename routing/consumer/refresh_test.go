@@ -154,6 +154,11 @@ func TestSteeredClientLooksOutForItsFollowerForAWhile(t *testing.T) {
 		if got, _ := r.questions(30, 100); got < want-1 || got > want+1 {
 			t.Errorf("%d refreshes in 30 s, want about %d", got, want)
 		}
+		r.list(1, 1, 3)
+		r.situation.Brokers = r.Topology().Brokers()
+		if got, _ := r.questions(30, 100); got < want-1 || got > want+1 {
+			t.Errorf("%d refreshes in 30 s with the broker gone, want about %d", got, want)
+		}
 		if got, _ := r.questions(3600, 100); got > 60 {
 			t.Errorf("%d refreshes in an hour", got)
 		}

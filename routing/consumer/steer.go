@@ -67,6 +67,9 @@ func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	c.steady.count()
 	info := t.shared.Info()
 	v := c.judge(state, f, now)
+	if f.RecordBytes > 0 && (v.Reason == routing.NoReplica || v.Reason == routing.NoBroker) {
+		c.refresher.stranded = now
+	}
 	if state.steady.epoch = 0; f.Error == 0 && state.described() != nil && !t.exemptIn(&c.situation) {
 		c.steady.note(state, info, v)
 	}
