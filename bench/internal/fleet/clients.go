@@ -33,7 +33,8 @@ func (c *Cluster) Consume(ctx context.Context, bootstrap, id string) error {
 
 // Produce writes to each partition in turn until ctx ends, one record in each request.
 func (c *Cluster) Produce(ctx context.Context, bootstrap, id string) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(bootstrap), kgo.ClientID(id), kgo.DisableClientMetrics(), kgo.ProducerLinger(0),
+	// An idempotent write that is in flight would outlast ctx, and the proxy.
+	client, err := kgo.NewClient(kgo.SeedBrokers(bootstrap), kgo.ClientID(id), kgo.DisableClientMetrics(), kgo.ProducerLinger(0), kgo.DisableIdempotentWrite(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	if err != nil {
 		return err
