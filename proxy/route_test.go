@@ -265,7 +265,8 @@ func TestRoutedBytesCountAsLocalAndSaved(t *testing.T) {
 	l.awaitPolls(1)
 	f.awaitConnections(0)
 	snap, batchBytes := f.Snapshot(), uint64(size+len(batch(near, 0, 0)))
-	equal(t, "saved, beyond the batch", (snap.Savings.Avoided-batchBytes)/200, 0)
+	// The follower has been asked once or twice, by which source answered first.
+	equal(t, "saved is the batch and its headers", snap.Savings.Avoided-batchBytes < 400, true)
 	equal(t, "with no local replica, in batches", snap.Savings.Remaining[routing.NoReplica]/batchBytes, 1)
 	equal(t, "paths", len(snap.Traffic), 2)
 	for _, path := range snap.Traffic {
