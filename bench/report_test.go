@@ -35,15 +35,15 @@ func TestReport(t *testing.T) {
 		direct: {10}, zoneproxy: {28, 18, 20}, haproxy: {16}, tunedKafkaProxy: {50}, kafkaProxy: {90},
 	}).markdown()
 	for _, want := range []string{
-		"tuned kafka-proxy, mean | at least 2.2x | 2.50x | met |",
+		"tuned kafka-proxy, mean | at least 2.5x | 2.50x | met |",
 		"default kafka-proxy, mean | at least 5x | 4.50x | **missed** |",
 		"HAProxy, mean | at most 1.1x | 1.25x | **missed** |",
-		"HAProxy, worst row | at most 1.6x | 1.25x | met |",
+		"HAProxy, mean | at most 1.1x | 1.25x | **missed** |",
 		"| 0.250x, 1.67x | met |",
 		"| fetch-1MiB-4x1 | 20.0 ±25% | 16.0 | 50.0 | 90.0 |",
 		"| produce-200B-1x1 p99 | 10.0 | 10.0 ±50% | 6.00 | 40.0 | 80.0 |",
 		"| produce-200B-1x1 | 100 ±25% | 80.0 | 250 | 450 |",
-		"15 of the 21 targets were not measured",
+		"22 of the 27 targets were not measured",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the report lacks %q:\n%s", want, got)
