@@ -55,6 +55,14 @@ func testShape(t *testing.T, layout shape) {
 		s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return layout.write(t, bootstrap, topics) })
 		s.compare(t)
 	})
+	t.Run("slow", func(t *testing.T) {
+		pausing := harness.Properties{"driver.pause.ms": "1000"}
+		s.consume(t, "Java", true, topics, pausing)
+		s.consume(t, "Java, routed", true, topics, pausing, "--override", "via=route")
+		layout.write(t, s.Bootstrap(), topics)
+		layout.write(t, s.Bootstrap(), topics)
+		s.compare(t)
+	})
 }
 
 func TestClusterWithNoRacks(t *testing.T) {

@@ -19,9 +19,15 @@ type budget struct {
 	credit int64
 }
 
-func (b *budget) earn(recordBytes int) { b.credit += int64(recordBytes) }
+// earn credits records to both of a connection's budgets.
+func earn(c *Consumer, recordBytes int) {
+	c.refresher.budget.credit += int64(recordBytes)
+	c.ends.budget.credit += int64(recordBytes)
+}
 
 func (b *budget) spend(cost int) { b.credit -= int64(cost) * readPerAsked }
+
+func (b *budget) owes() bool { return b.credit < 0 }
 
 // affords reports whether what was earned covers a refresh.
 func (b *budget) affords(refreshCost int) bool { return b.credit >= int64(refreshCost)*readPerAsked }

@@ -15,6 +15,8 @@ const (
 	restAfter = 250 * time.Millisecond
 	// longRest is how long a read may stop before a backlog is looked for again. A quiet client is back from a follower sooner.
 	longRest = bounceWindow
+	// fewPartitions cost so little to ask about that records need not pay for it.
+	fewPartitions = 16
 	// floorLasts is the default replica.lag.time.max.ms. By then a log end is committed, or may never be.
 	floorLasts = 30 * time.Second
 )
@@ -34,6 +36,9 @@ type Ends struct {
 	// beginning and surveyed are the reads that begin with this request, at a follower and at their leader.
 	beginning, surveyed []start
 	endsAsked           map[string]*FetchedTopic
+	// budget is for the questions after short rests. A client that takes more of them than
+	// its records pay for is only slow, and its read goes on.
+	budget budget
 }
 
 // Ends gives the one for a FetchPlan's AskEnds and Survey.
@@ -58,12 +63,24 @@ func (e *Ends) beginAgain(now time.Time) {
 	if rested := away && rest > restAfter || c.movable && rest > longRest; !lookedUp && !rested {
 		return
 	}
+	cost, habitual := 0, !lookedUp && rest <= longRest && c.partitions > fewPartitions
+	if habitual && e.budget.owes() {
+		return
+	}
 	for _, t := range c.topics {
+		before := len(e.beginning)
 		for _, state := range t.partitions {
 			if since := now.Sub(state.end.asked); state.session == c.session && (lookedUp && since > 0 || since >= askEndEvery) {
 				e.begin(start{state, rest > longRest}, now)
 			}
 		}
+		if asked := len(e.beginning) - before; asked > 0 {
+			cost += topicBytes + partitionBytes*asked
+		}
+	}
+	if habitual {
+		// They get half the share that refreshes do.
+		e.budget.spend(2 * cost)
 	}
 }
 

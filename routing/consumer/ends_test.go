@@ -81,6 +81,40 @@ func TestEndIsAskedForOnlyWhenAReadBegins(t *testing.T) {
 	}
 }
 
+func TestRecordsPayForTheEndsOfAWideReadThatRests(t *testing.T) {
+	for partitions, wantAsked := range map[int32]int{fewPartitions: 10, fewPartitions + 1: 1} {
+		r, asked := beginAtFollower(t, 100), 0
+		r.expect("reading", success, empty, success)
+		r.begin(true)
+		for index := range partitions {
+			r.Reads(r.topic(), index, 0, r.now)
+		}
+		r.asksEnd(r.Plan(r.now))
+		asksAfter := func(rest time.Duration) bool {
+			r.wait(r.waited + rest)
+			return r.asksEnd(r.request(true))
+		}
+		for range 10 {
+			if asksAfter(time.Second) {
+				asked++
+			}
+		}
+		if asked != wantAsked {
+			t.Errorf("%d partitions are asked about after %d of 10 rests, want %d", partitions, asked, wantAsked)
+		}
+		if !asksAfter(longRest + time.Second) {
+			t.Error("not asked after a long rest")
+		}
+		r.wait(time.Millisecond)
+		if r.activity.LookedUpOffsets(r.now); !asksAfter(0) {
+			t.Error("not asked after the client looked its offsets up")
+		}
+		if r.Steer(r.topic(), Fetched{Answer: success, RecordBytes: 1 << 20}, r.now); !asksAfter(time.Second) {
+			t.Error("not asked once records have paid")
+		}
+	}
+}
+
 func TestRenewalShowsARealEnd(t *testing.T) {
 	r := newCluster().connect(t, 1)
 	r.expect("first sight", success, empty, goTo(2))

@@ -69,7 +69,7 @@ func (r *Router) Take(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	} else {
 		route.shown, route.logStart = Watermarks{max(route.shown.High, f.High), max(route.shown.Stable, f.Stable)}, f.LogStart
 		r.c.rate.add(f.RecordBytes, s.SteerAbove, now)
-		r.c.refresher.budget.earn(f.RecordBytes)
+		earn(r.c, f.RecordBytes)
 		if route.poll != nil {
 			route.poll.source.flow.deliver(state, f.RecordBytes, now)
 		}

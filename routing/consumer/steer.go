@@ -56,7 +56,7 @@ type Verdict struct {
 // Steer decides on one partition of a response. t may be nil.
 func (c *Consumer) Steer(t *FetchedTopic, f Fetched, now time.Time) Verdict {
 	c.delivered = c.delivered || f.RecordBytes > 0
-	c.refresher.budget.earn(f.RecordBytes)
+	earn(c, f.RecordBytes)
 	state := c.track(t, f.Index)
 	if state == nil {
 		return Verdict{Answer: f.Answer, Watermarks: f.Watermarks, Reason: c.situation.Crossing(routing.NoReplica)}

@@ -1,6 +1,7 @@
 import java.time.Duration;
 import java.util.List;
 import java.util.Properties;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
@@ -9,6 +10,7 @@ public final class Consume {
     public static void main(String[] args) throws Exception {
         String topic = args[0];
         Properties settings = Driver.settings(args);
+        long pause = Long.parseLong(settings.getProperty("driver.pause.ms", "0"));
         var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
         if (settings.containsKey("group.id")) {
             consumer.subscribe(List.of(topic));
@@ -19,6 +21,9 @@ public final class Consume {
         } else {
             consumer.assign(consumer.partitionsFor(topic).stream().map(p -> new TopicPartition(topic, p.partition())).toList());
         }
-        Driver.printUntilStopped(consumer, () -> consumer.poll(Duration.ofMillis(500)));
+        Driver.printUntilStopped(consumer, () -> {
+            LockSupport.parkNanos(Duration.ofMillis(pause).toNanos());
+            return consumer.poll(Duration.ofMillis(500));
+        });
     }
 }

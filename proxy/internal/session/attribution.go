@@ -87,7 +87,7 @@ func askTopicNames(s *Session) {
 func provokeAnswer(s *Session) {
 	if a := &s.attribution; !a.provoked && s.shared.countsByName() && !s.isBelieved() && s.conn.FromClient().Err() == nil {
 		a.provoked = true
-		keepHomeAlive(s)
+		askNothing(s)
 	}
 }
 

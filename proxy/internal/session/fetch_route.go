@@ -55,7 +55,7 @@ func routeFetch(s *Session, r *request, fetch *wire.FetchRequest) (answered bool
 		return false, nil
 	case consumer.Split:
 		if keepAlive {
-			keepHomeAlive(s)
+			askNothing(s)
 		}
 		if answered, err = s.reads.routed.serve(r, fetch); answered || err != nil {
 			return answered, err

@@ -105,8 +105,8 @@ func survey(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) erro
 	return nil
 }
 
-// keepHomeAlive asks about no partition, which is the least that a broker can be asked under a login.
-func keepHomeAlive(s *Session) {
+// askNothing asks about no partition, which is the least that a broker can be asked under a login.
+func askNothing(s *Session) {
 	if s.offer.lacksListOffsets.Load() {
 		refresh(s, nil)
 		return
