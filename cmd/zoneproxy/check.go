@@ -97,8 +97,7 @@ func (c *checker) report(ctx context.Context) (check.Report, error) {
 	if !c.offline {
 		cluster, err = survey(ctx, cfg.Proxy, "; --offline checks the settings alone")
 	}
-	setup := check.Setup{Proxy: cfg.Proxy, HTTPListen: cfg.HTTPAddress, Warnings: cfg.Warnings}
-	return c.verdict.Report(check.Run(setup, cluster), cluster), err
+	return c.verdict.Report(check.Run(cfg.Admin.Setup, cluster), cluster), err
 }
 
 // survey ends its advice with ifUnreachable when no seed answers.

@@ -112,6 +112,10 @@ func (p process) run(ctx context.Context) error {
 	})
 	started = append(started, zap.Strings("upstream", cfg.Proxy.Seeds()), zap.String("backend", cfg.Proxy.Backend.Name))
 	p.log.Info("started", append(started, config.SettingsFields(cfg.Proxy.Settings)...)...)
+	tasks.Go(func() error {
+		web.Warn(ctx)
+		return nil
+	})
 
 	p.drainWhenStopped(ctx, server)
 	stop()

@@ -15,6 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// BrokersOwnHost stands for each broker's advertised host in the value of a property.
+const BrokersOwnHost = "{host}"
+
 // A Broker is one node of a Cluster. Its methods that stop and start it are not for concurrent use.
 type Broker struct {
 	ID   int32
@@ -91,6 +94,9 @@ func (b *Broker) launch(t testing.TB) {
 		"inter.broker.listener.name": "REPLICATION",
 		"log.dirs":                   b.dataDir,
 	})
+	for key, value := range properties {
+		properties[key] = strings.ReplaceAll(value, BrokersOwnHost, b.Host)
+	}
 	if b.cluster.options.NoRacks {
 		delete(properties, "broker.rack")
 	}

@@ -2,6 +2,7 @@
 package load
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,9 @@ type twin struct {
 type site struct {
 	*harness.Cluster
 	twins []twin
+	// drain is how long the writers are held at each end of the window, for consumers that read in lumps.
+	drain time.Duration
+	held  atomic.Bool
 }
 
 func TestOneWideTopic(t *testing.T) { testShape(t, shape{topics: 1, partitions: 1000}) }
@@ -52,15 +56,16 @@ func testShape(t *testing.T, layout shape) {
 		if layout.topics == 1 {
 			s.read(t, harness.KafkaPython{OldVersion: "2.3.0"}, "kafka-python 2, routed", true, topicName(topics, 0), nil)
 		}
-		s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return layout.write(t, bootstrap, topics) })
+		s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return s.write(t, layout, bootstrap, topics) })
 		s.compare(t)
 	})
 	t.Run("slow", func(t *testing.T) {
+		s.drain = 4 * time.Second
 		pausing := harness.Properties{"driver.pause.ms": "1000"}
 		s.consume(t, "Java", true, topics, pausing)
 		s.consume(t, "Java, routed", true, topics, pausing, "--override", "via=route")
-		layout.write(t, s.Bootstrap(), topics)
-		layout.write(t, s.Bootstrap(), topics)
+		s.write(t, layout, s.Bootstrap(), topics)
+		s.write(t, layout, s.Bootstrap(), topics)
 		s.compare(t)
 	})
 }
@@ -73,7 +78,7 @@ func TestClusterWithNoRacks(t *testing.T) {
 	}
 	topics := layout.create(t, s.Cluster)
 	s.consume(t, "Java", false, topics, nil)
-	s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return layout.write(t, bootstrap, topics) })
+	s.pair("a producer", false, s.StartProxy(t), func(bootstrap string) string { return s.write(t, layout, bootstrap, topics) })
 	s.compare(t)
 }
 
@@ -101,16 +106,23 @@ func (s *site) read(t *testing.T, driver harness.Consumer, name string, steered 
 	})
 }
 
+func (s *site) runFor(d time.Duration) {
+	s.held.Store(false)
+	time.Sleep(d)
+	s.held.Store(s.drain > 0)
+	time.Sleep(s.drain)
+}
+
 // compare charges each twin with what all of the proxies asked on their own connections.
 func (s *site) compare(t *testing.T) {
 	own := s.Meter(ownID)
-	time.Sleep(settling)
+	s.runFor(settling)
 	for _, c := range s.twins {
 		c.proxied.Reset()
 		c.direct.Reset()
 	}
 	own.Reset()
-	time.Sleep(window)
+	s.runFor(window)
 	ownRequests, ownBytes := own.Load()
 	for _, c := range s.twins {
 		requests, bytes := c.proxied.Load()

@@ -36,20 +36,23 @@ func (s shape) create(t *testing.T, cluster *harness.Cluster) (prefix string) {
 }
 
 // write sends 200 KiB a second, to each partition in turn, and gives the client's id.
-func (s shape) write(t *testing.T, bootstrap, prefix string) string {
+func (s *site) write(t *testing.T, layout shape, bootstrap, prefix string) string {
 	const tick, recordsPerTick, recordBytes = 200 * time.Millisecond, 10, 4 << 10
 	settings := harness.NewClient(bootstrap, zone, "")
 	client := settings.Connect(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	record := func(n int) *kgo.Record {
-		return &kgo.Record{Topic: topicName(prefix, n%s.topics), Partition: int32(n % s.partitions), Value: make([]byte, recordBytes)}
+		return &kgo.Record{Topic: topicName(prefix, n%layout.topics), Partition: int32(n % layout.partitions), Value: make([]byte, recordBytes)}
 	}
 	// It then knows every topic.
-	for n := range s.topics {
+	for n := range layout.topics {
 		client.Produce(t.Context(), record(n), nil)
 	}
 	harness.Must(t, "writing", client.Flush(t.Context()))
 	go func(ctx context.Context, ticks <-chan time.Time) {
 		for n := 0; ctx.Err() == nil; <-ticks {
+			if s.held.Load() {
+				continue
+			}
 			for range recordsPerTick {
 				client.Produce(ctx, record(n), nil)
 				n++

@@ -23,6 +23,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 
+	"github.com/zoneproxy/zoneproxy/internal/check"
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
 
@@ -57,8 +58,10 @@ type Options struct {
 	ExposeStatus bool
 	// PricePerGB is the dollars that 2^30 bytes cost to cross one zone boundary.
 	PricePerGB float64
-	Version    string
-	Logger     *zap.Logger
+	// Setup is held against the running proxy, for its findings.
+	Setup   check.Setup
+	Version string
+	Logger  *zap.Logger
 }
 
 func (o Options) withDefaults() Options {

@@ -55,7 +55,7 @@ func names[V uint64 | proxy.Histogram](counts map[string]V) []string {
 
 func TestMetricsReferenceIsTrue(t *testing.T) {
 	actual := []string{"`zoneproxy_request_duration_seconds` | histogram | `kind`"}
-	scrape := onThisMachine().get(newServer(t, &fakeProxy{snapshot: busySnapshot(time.Now())}, Options{}), "/metrics").Body.String()
+	scrape := onThisMachine().get(newServer(t, &fakeProxy{snapshot: busySnapshot(time.Now())}, servingExpired()), "/metrics").Body.String()
 	for _, f := range families() {
 		row := fmt.Sprintf("`zoneproxy_%s` | %s |", f.name, submatches(`# TYPE zoneproxy_`+f.name+` (\w+)`, scrape)[0])
 		if len(f.labels) > 0 {
@@ -102,7 +102,7 @@ func TestDocsListEveryName(t *testing.T) {
 }
 
 func TestQueriesNameOnlySeriesThatExist(t *testing.T) {
-	scrape := onThisMachine().get(newServer(t, &fakeProxy{snapshot: busySnapshot(time.Now())}, Options{}), "/metrics").Body.String()
+	scrape := onThisMachine().get(newServer(t, &fakeProxy{snapshot: busySnapshot(time.Now())}, servingExpired()), "/metrics").Body.String()
 	for _, path := range []string{"deploy/monitoring/alerts.yaml", "deploy/monitoring/dashboard.json", "docs/metrics.md", "docs/troubleshooting.md"} {
 		text := repositoryFile(t, path)
 		wanted := submatches(`[^:](zoneproxy_\w+)`, text)

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -93,6 +94,18 @@ func families() []family {
 			}},
 		{"last_reload_successful", "0 while the proxy runs on old settings or certificates because the new ones were refused.",
 			nil, func(r *reading, add emit) { add(oneIf(r.reloads.Error == "")) }},
+		{"certificate_expiry_timestamp_seconds", "When the listener's certificate expires. Absent without TLS from clients.",
+			nil, func(r *reading, add emit) {
+				if certificate := r.opts.Setup.Certificate; certificate != nil {
+					add(float64(certificate().NotAfter.Unix()))
+				}
+			}},
+		{"findings", "What zoneproxy check would find of the certificate, the mappings and the zones.",
+			[]string{"code", "severity"}, func(r *reading, add emit) {
+				for _, f := range findings(r.opts.Setup, &r.Snapshot, time.Now()) {
+					add(1, string(f.Code), string(f.Severity))
+				}
+			}},
 		{"safe_to_stop", "1 in bypass mode, once clients have left this proxy.",
 			nil, func(r *reading, add emit) { add(oneIf(r.SafeToStop)) }},
 	}, namedFamilies()...)

@@ -105,7 +105,7 @@ func (s *Server) statusAt(now sample) Status {
 		Forecast:  w.costOf(func(s proxy.Savings) float64 { return float64(s.Forecast()) }),
 		Unknown:   w.costOf(remainingFor(routing.NoZone)),
 		Topics:    bills(proxy.ByTopic), Groups: bills(proxy.ByGroup), Users: bills(proxy.ByUser),
-		Findings: findings(&now.Snapshot), Brokers: brokers(now.Brokers),
+		Findings: findings(s.opts.Setup, &now.Snapshot, now.at), Brokers: brokers(now.Brokers),
 		Rules: rules(&now.Settings.Policy), Overrides: overrides(now.Settings.Policy.Overrides),
 		OpenConnections: now.OpenConnections,
 		ZoneSources:     now.ZoneSources, Events: now.Events, Failures: now.Failures, Closes: now.Closes,
@@ -124,7 +124,7 @@ func brokers(known []proxy.BrokerStatus) []Broker {
 	return list
 }
 
-func findings(s *proxy.Snapshot) []check.Finding {
+func findings(setup check.Setup, s *proxy.Snapshot, now time.Time) []check.Finding {
 	var live []check.Broker
 	for _, b := range brokers(s.Brokers) {
 		if b.Live {
@@ -133,7 +133,7 @@ func findings(s *proxy.Snapshot) []check.Finding {
 	}
 	// A client.id template is no named backend, and is checked like classic Kafka.
 	backend, _ := routing.ParseBackend(s.Backend)
-	return append([]check.Finding{}, check.Zones(s.Settings, backend, live)...)
+	return append(append([]check.Finding{}, check.Running(setup, s, now)...), check.Zones(s.Settings, backend, live)...)
 }
 
 func rules(policy *routing.Policy) []Rule {

@@ -2,10 +2,12 @@ package check_test
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zoneproxy/zoneproxy/cidr"
 	"github.com/zoneproxy/zoneproxy/internal/check"
@@ -69,6 +71,16 @@ func (w *world) backend(name string) {
 func (w *world) autoMQ() {
 	for key := int16(501); key <= 516; key++ {
 		w.MaxVersions[key] = 0
+	}
+}
+
+const day = 24 * time.Hour
+
+// certify gives the listener a certificate with that lifetime, of which so much is left.
+func (w *world) certify(lifetime, left time.Duration, names ...string) {
+	end := time.Now().Add(left)
+	w.Certificate = func() *x509.Certificate {
+		return &x509.Certificate{NotBefore: end.Add(-lifetime), NotAfter: end, DNSNames: names}
 	}
 }
 
@@ -153,6 +165,30 @@ func TestFindings(t *testing.T) {
 			w.backend("leaderless")
 			w.Proxy.LeaderlessTopics = routing.NewPatterns("logs-*")
 		}, "", ""},
+		{"a certificate that is due for renewal", func(w *world) { w.certify(90*day, 29*day, "*.example.com") }, "", ""},
+		{"a certificate for a day", func(w *world) { w.certify(day, day/2, "*.example.com") }, "", ""},
+		{"a certificate for years", func(w *world) { w.certify(900*day, 22*day, "*.example.com") }, "", ""},
+		{"a certificate that nobody renews", func(w *world) { w.certify(90*day, 17*day, "*.example.com") }, "warning certificate_expiry", "expires at"},
+		{"an expired certificate", func(w *world) { w.certify(day, -time.Minute, "*.example.com") }, "error certificate_expiry", "expired at"},
+		{"an early certificate", func(w *world) { w.certify(day, 2*day, "*.example.com") }, "error certificate_expiry", "not valid until"},
+		{"a certificate without one zone", func(w *world) { w.certify(day, day, "kafka-use1-az1.example.com", "KAFKA-use1-az2.example.com") },
+			"error certificate_names", "dial kafka-use1-az4.example.com, which"},
+		{"a wildcard for one label", func(w *world) {
+			w.certify(day, day, "*.example.com")
+			w.Proxy.Settings.AdvertiseByZone = map[string]string{"use1-az2": "b{id}.az2.example.com"}
+		}, "error certificate_names", "dial b1.az2.example.com, b2.az2.example.com, b3.az2.example.com, which"},
+		{"a certificate without a mapping's host", func(w *world) {
+			w.certify(day, day, "*.example.com")
+			w.Proxy.Mappings = []proxy.Mapping{{Broker: "b1:9092", Listen: "10.0.0.1:9093"}, {Broker: "b2:9092", Advertise: "another.proxy:1"}}
+		}, "error certificate_names", "dial 10.0.0.1, which"},
+		{"a certificate, and no advertised name", func(w *world) { w.certify(day, day); w.Proxy.Settings.Advertise, w.Proxy.Listen = "", "127.0.0.1:9092" }, "", ""},
+		{"a mapping with another port", func(w *world) { w.Proxy.Mappings = []proxy.Mapping{{Broker: "b2:9093", Listen: "0.0.0.0:9093"}} },
+			"warning mapping_matches_no_broker", "such as b2:9092,"},
+		{"an external mapping of no broker", func(w *world) { w.Proxy.Mappings = []proxy.Mapping{{Broker: "b9:9092", Advertise: "other:1"}} },
+			"warning mapping_matches_no_broker", "--external-server-mapping does nothing"},
+		{"dial mappings", func(w *world) {
+			w.Proxy.Upstream, w.Proxy.DialMappings = []string{"seed:1"}, map[string]string{"seed:1": "t:1", "b1:9092": "t:2", "B3:9092": "t:3"}
+		}, "warning mapping_matches_no_broker", "No broker advertises B3:9092"},
 		{"Kafka 2.2", func(w *world) { w.MaxVersions[1] = 10 }, "error no_follower_reads", "2.4"},
 		{"keyless pattern with no topic", func(w *world) { w.Proxy.KeylessTopics = routing.NewPatterns("order") }, "warning keyless_topics", "matches no topic"},
 		{"keyless and compacted", func(w *world) {

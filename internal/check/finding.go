@@ -7,9 +7,11 @@ package check
 
 import (
 	"cmp"
+	"crypto/x509"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zoneproxy/zoneproxy/proxy"
 )
@@ -45,6 +47,10 @@ const (
 	NoFollowerReads   Code = "no_follower_reads"
 	KeylessTopics     Code = "keyless_topics"
 	DoubtfulSetting   Code = "doubtful_setting"
+
+	CertificateNames       Code = "certificate_names"
+	CertificateExpiry      Code = "certificate_expiry"
+	MappingMatchesNoBroker Code = "mapping_matches_no_broker"
 )
 
 // Codes lists every Code.
@@ -52,6 +58,7 @@ func Codes() []Code {
 	return []Code{
 		ShadowedBlock, NoZoneSource, CrossesTwice, PortCollision, FewBrokerPorts, ZoneMatchesNoRack, ZoneWithoutBroker, BrokerWithoutRack,
 		SingleZone, UnbalancedZones, NoReplicaInZone, WrongBackend, NoFollowerReads, KeylessTopics, DoubtfulSetting,
+		CertificateNames, CertificateExpiry, MappingMatchesNoBroker,
 	}
 }
 
@@ -68,6 +75,8 @@ type Setup struct {
 	Proxy proxy.Config
 	// HTTPListen is the address of metrics and health, if they are served.
 	HTTPListen string
+	// Certificate, unless nil, gives the one that the listener serves now.
+	Certificate func() *x509.Certificate
 	// Warnings are those that loading the settings gave.
 	Warnings []string
 }
@@ -79,7 +88,8 @@ func Run(setup Setup, cluster *Cluster) []Finding {
 	if cluster != nil {
 		brokers = cluster.Brokers
 	}
-	findings := slices.Concat(Zones(cfg.Settings, cfg.Backend, brokers), zoneSources(cfg), gateway(cfg), listenPorts(setup))
+	findings := slices.Concat(Zones(cfg.Settings, cfg.Backend, brokers), zoneSources(cfg), gateway(cfg), listenPorts(setup),
+		certificate(setup, brokers, time.Now()), mappings(cfg, brokers))
 	for _, warning := range setup.Warnings {
 		// A shadowed block has a finding of its own.
 		if !strings.Contains(warning, "shadowed") {

@@ -9,6 +9,7 @@ package config
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zoneproxy/zoneproxy/internal/admin"
+	"github.com/zoneproxy/zoneproxy/internal/check"
 	"github.com/zoneproxy/zoneproxy/proxy"
 	"github.com/zoneproxy/zoneproxy/routing"
 )
@@ -32,6 +34,8 @@ type Config struct {
 	AWSIdentity string
 	// Warnings name settings that work, but hardly as they were meant to.
 	Warnings []string
+
+	certificate func() *x509.Certificate
 
 	log   logOptions
 	level zap.AtomicLevel
@@ -74,6 +78,7 @@ func (f *Flags) Load(ctx context.Context) (*Config, error) {
 		c.DebugAddress = o.debugAddress
 	}
 	c.Admin, c.ShutdownDelay, c.DrainTimeout, c.Warnings = o.admin, o.shutdownDelay, o.drainTimeout, o.warnings
+	c.Admin.Setup = check.Setup{Proxy: c.Proxy, HTTPListen: c.HTTPAddress, Certificate: c.certificate, Warnings: c.Warnings}
 	c.log, c.level = o.log, zap.NewAtomicLevelAt(o.log.level)
 	c.running, c.hasRules = o, hasRules(c.Proxy.Settings)
 	return c, nil

@@ -11,8 +11,8 @@ import (
 
 // checkExposure refuses to lend the proxy's identity to whoever can reach it.
 func (o *options) checkExposure(p proxy.Config) error {
-	if o.sasl.enabled && !o.upstreamTLSEnabled && !isLoopback(p.Seeds()[0]) &&
-		o.sasl.method != upstreamauth.ScramSHA256 && o.sasl.method != upstreamauth.ScramSHA512 {
+	sendsNoSecret := []string{upstreamauth.ScramSHA256, upstreamauth.ScramSHA512, upstreamauth.GSSAPI}
+	if o.sasl.enabled && !o.upstreamTLSEnabled && !isLoopback(p.Seeds()[0]) && !slices.Contains(sendsNoSecret, o.sasl.method) {
 		o.warn("the %s login crosses the network unencrypted: set --tls-enable", o.sasl.method)
 	}
 	way := wayIn(p)

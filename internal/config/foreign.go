@@ -35,8 +35,6 @@ func refusedFlags() map[string]string {
 	}
 	add("use --sasl-method OAUTHBEARER with --sasl-oauth-token-file or --sasl-oauth-token-url", "sasl-plugin-",
 		"enable", "command", "mechanism", "param", "log-level", "timeout")
-	add("the proxy cannot log in with Kerberos: use another --sasl-method", "gssapi-",
-		"auth-type", "servicename", "username", "password", "realm", "krb5", "keytab", "disable-pa-fx-fast", "spn-host-mapping")
 	return refused
 }
 

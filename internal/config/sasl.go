@@ -21,6 +21,7 @@ type saslOptions struct {
 	password       upstreamauth.Password
 	oauth          upstreamauth.OAuth
 	aws            upstreamauth.AWS
+	gssapi         gssapiOptions
 	lookUpIdentity bool
 }
 
@@ -29,12 +30,12 @@ func (s *saslOptions) settings() []setting {
 		enable   = "sasl-enable"
 		tokenURL = "sasl-oauth-token-url"
 	)
-	methods := []string{upstreamauth.Plain, upstreamauth.ScramSHA256, upstreamauth.ScramSHA512, upstreamauth.OAuthBearer, upstreamauth.AWSMSKIAM}
+	methods := []string{upstreamauth.Plain, upstreamauth.ScramSHA256, upstreamauth.ScramSHA512, upstreamauth.OAuthBearer, upstreamauth.GSSAPI, upstreamauth.AWSMSKIAM}
 	return []setting{
 		{name: enable, value: toggle(&s.enabled),
 			help: "Log in to the brokers for all clients. Without it, each client's own SASL passes through."},
 		{name: "sasl-method", value: choice(&s.method, "NAME", methods, anyText), fallback: upstreamauth.Plain, needs: enable,
-			help: "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM."},
+			help: "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM."},
 		{name: "sasl-username", value: text(&s.password.Username, "NAME"), needs: enable, help: "The user, for PLAIN and SCRAM."},
 		{name: "sasl-password", value: secret(&s.password.Password.Value), needs: enable, secret: true,
 			oldVariable: "SASL_PASSWORD", rival: "sasl-password-file", help: "The user's password."},
@@ -84,6 +85,8 @@ func (c *Config) openSASL(ctx context.Context, o *options) (err error) {
 	switch s := o.sasl; s.method {
 	case upstreamauth.AWSMSKIAM:
 		c.Proxy.SASL, err = c.openAWS(ctx, o)
+	case upstreamauth.GSSAPI:
+		c.Proxy.SASL, err = s.gssapi.mechanism()
 	case upstreamauth.OAuthBearer:
 		if s.oauth.TokenFile == "" && (s.oauth.TokenURL == "" || s.oauth.ClientID == "" || !s.oauth.ClientSecret.IsSet()) {
 			return errors.New("SASL to brokers: OAUTHBEARER needs --sasl-oauth-token-file, " +

@@ -45,3 +45,14 @@ func TestUnprotectedLoginIsWarnedOf(t *testing.T) {
 	wantWarning(t, input{args: login + " --tls-enable --tls-insecure-skip-verify"}.mustLoad(t).Warnings, "certificates are not verified")
 	wantEqual(t, "warnings with TLS", input{args: login + " --tls-enable"}.mustLoad(t).Warnings, nil)
 }
+
+func TestKerberosNeedsItsCredentials(t *testing.T) {
+	const login = "--upstream broker.test:9092 --sasl-enable --sasl-method GSSAPI "
+	byPassword := login + "--gssapi-auth-type USER --gssapi-username app@A.TEST --gssapi-krb5 " +
+		write(t, filepath.Join(t.TempDir(), "krb5.conf"), "[realms]\nA.TEST = {\nkdc = 127.0.0.1:1\n}\n")
+	input{args: login + "--gssapi-password " + thePasswd}.wantRefused(t, "needs --gssapi-keytab, or --gssapi-auth-type USER")
+	input{args: byPassword}.wantRefused(t, "--gssapi-password-file")
+	cfg := input{args: byPassword, variables: map[string]string{"GSSAPI_PASSWORD": thePasswd}}.mustLoad(t)
+	wantEqual(t, "mechanism", cfg.Proxy.SASL.Name(), "GSSAPI")
+	wantEqual(t, "warnings", cfg.Warnings, nil)
+}

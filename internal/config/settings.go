@@ -65,6 +65,7 @@ func (o *options) groups() []group {
 		{"TLS from clients", o.listenerTLSSettings()},
 		{"TLS to brokers", o.upstreamTLSSettings()},
 		{"SASL to brokers", o.sasl.settings()},
+		{"Kerberos", o.sasl.gssapi.settings()},
 		{"Limits and timeouts", o.limitSettings()},
 		{"HTTP", o.httpSettings()},
 		{"Logs", o.log.settings()},

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -116,6 +117,7 @@ func (c *Config) openListenerTLS(o *options) error {
 		return leg.fault(err)
 	}
 	c.tls, c.Proxy.ClientTLS = append(c.tls, leg), leg.source.ServerConfig()
+	c.certificate = func() *x509.Certificate { return leg.source.Current().Certificates[0].Leaf }
 	return nil
 }
 

@@ -3,8 +3,10 @@
 package endpoint
 
 import (
+	"cmp"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -20,6 +22,15 @@ type Mapping struct {
 	Listen string
 	// Advertise is the host:port that clients are told; Listen if empty.
 	Advertise string
+}
+
+// Advertised gives what clients are told. The host is "" if the mapping names none that they could dial.
+func (m Mapping) Advertised() (host string, port uint16) {
+	host, port, _ = SplitHostPort(cmp.Or(m.Advertise, m.Listen))
+	if addr, err := netip.ParseAddr(host); err == nil && addr.IsUnspecified() {
+		host = ""
+	}
+	return host, port
 }
 
 // Layout is how brokers get their endpoints: by a mapping, or else by name or by port.

@@ -1,9 +1,7 @@
 package endpoint
 
 import (
-	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -58,10 +56,7 @@ func (l *Layout) Plan(brokers *topology.Brokers, now time.Time) *Plan {
 func (p *Plan) Address(b topology.Broker, bootstrapPort uint16) (host string, port uint16, err error) {
 	l := p.layout
 	if m, mapped := l.Mapping(b); mapped {
-		host, port, _ = SplitHostPort(cmp.Or(m.Advertise, m.Listen))
-		if addr, err := netip.ParseAddr(host); err == nil && addr.IsUnspecified() {
-			host = ""
-		}
+		host, port = m.Advertised()
 		return host, port, nil
 	}
 	switch _, listed := p.Brokers.ByID(b.ID); {

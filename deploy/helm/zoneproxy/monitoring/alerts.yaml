@@ -63,6 +63,14 @@ groups:
           summary: "{{ $labels.job }}: {{ $labels.instance }} refused new settings or certificates and runs on the old ones"
           description: It would not start with them either. Its log and status page give the file and line.
 
+      - alert: ZoneproxyCertificate
+        expr: zoneproxy_findings{code=~"certificate_expiry|certificate_names"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}: the certificate of {{ $labels.instance }} has the finding {{ $labels.code }}"
+          description: It is about to expire, or lacks a name that clients are told to dial. The proxy's log gives the date or the names.
+
       - alert: ZoneproxyPortCollision
         expr: sum by (job) (increase(zoneproxy_connection_failures_total{cause="port_collision"}[10m])) > 0
         labels: {severity: critical}

@@ -15,6 +15,7 @@ tests:
       - {series: 'zoneproxy_cross_zone_remaining_bytes_total{job="sound", reason="leader_write"}', values: 0+3000000000x60}
       - {series: 'zoneproxy_cross_zone_remaining_bytes_total{job="sound", reason="wrong_zone_proxy"}', values: 0+60000000x60}
       - {series: 'zoneproxy_events_total{job="sound", event="hint"}', values: 0+5x60}
+      - {series: 'zoneproxy_findings{job="sound", instance="a", code="unbalanced_zones", severity="warning"}', values: 1x60}
       # A broker restarts.
       - {series: 'zoneproxy_connection_failures_total{job="sound", cause="broker_unreachable"}', values: 0x55 0+100x4}
       - {series: 'up{job="not-a-proxy", instance="x"}', values: 0x60}
@@ -26,6 +27,7 @@ tests:
       - {series: 'up{job="broken", instance="b"}', values: 1x20 0x39}
       - {series: 'zoneproxy_info{job="broken", instance="b", backend="kafka"}', values: 1x20}
       - {series: 'zoneproxy_last_reload_successful{job="broken", instance="c"}', values: 0x60}
+      - {series: 'zoneproxy_findings{job="broken", instance="c", code="certificate_expiry", severity="warning"}', values: 1x60}
       - {series: 'zoneproxy_brokers{job="broken", zone="use1-az1"}', values: 1x60}
       - {series: 'zoneproxy_rule_blocks{job="broken", zone="us-east-1a"}', values: 1x60}
       - {series: 'zoneproxy_traffic_bytes_total{job="broken"}', values: 0+90000000x60}
@@ -44,6 +46,7 @@ tests:
           - {labels: '{job="broken", alertname="ZoneproxyWrongBackend"}', value: 1}
           - {labels: '{job="broken", alertname="ZoneproxyDown"}', value: 1}
           - {labels: '{job="broken", alertname="ZoneproxyReloadRefused"}', value: 1}
+          - {labels: '{job="broken", alertname="ZoneproxyCertificate"}', value: 1}
           - {labels: '{job="broken", alertname="ZoneproxyPortCollision"}', value: 1}
           - {labels: '{job="broken", alertname="ZoneproxyConnectionsFail"}', value: 1}
   # Two replicas each keep 2 bytes a second local, add 0.5, and leave 1 and a further 9 of unknown zone, at a dollar a byte.
