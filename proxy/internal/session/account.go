@@ -40,7 +40,7 @@ func enter(s *Session, who *identity, ledger *stats.Ledger, terms *stats.Terms) 
 	if believed {
 		names[stats.User] = codec.Text(who.user)
 	}
-	if believed && s.hasShown(consumes) {
+	if believed && s.shared.CountBy[stats.Group] && s.hasShown(consumes) {
 		names[stats.Group] = who.client.bill.groupAt(terms.To)
 	}
 	add := func(entry stats.Entry) {
