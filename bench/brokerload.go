@@ -47,7 +47,7 @@ func loadShapes() (shapes []fleet.Shape) {
 	return shapes
 }
 
-// printBrokerLoad counts requests and bytes, so it needs no idle machine.
+// printBrokerLoad needs an idle machine too: the proxy leaves a starved follower as it would a silent one.
 func (b *runner) printBrokerLoad(ctx context.Context, proxy target.Target) error {
 	var lines [][]string
 	defer func() {
