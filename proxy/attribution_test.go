@@ -144,3 +144,29 @@ func TestSelectorIsCheckedForAClientThatIsHintedAtOnce(t *testing.T) {
 	equal(t, "hint", r.last[0].PreferredReadReplica, near)
 	equal(t, "offset of the check", l.fetchesAt(leader)[0].req.(*kmsg.FetchRequest).Topics[0].Partitions[0].FetchOffset, 1)
 }
+
+func TestEmptyPartitionIsNoProofThatBrokersIgnoreRacks(t *testing.T) {
+	t.Parallel()
+	l, f := routedSetup(t, 0)
+	r := f.consumer(leader).reading(12, 0)
+	poll := func() {
+		req := r.request()
+		req.Rack, req.MaxWaitMillis = "az2", 0
+		r.sound(r.send(req)[0])
+	}
+	trials := func() (n int) {
+		for _, c := range l.fetchesAt(leader) {
+			if c.req.(*kmsg.FetchRequest).MaxBytes == 1 {
+				n++
+			}
+		}
+		return n
+	}
+	poll()
+	equal(t, "trials while it is empty", trials(), 0)
+	l.write(1, 0)
+	for range 4 {
+		poll()
+	}
+	equal(t, "trials once it has records", trials(), 1)
+}

@@ -98,6 +98,7 @@ func TestForecastOfAMixedFleet(t *testing.T) {
 	cluster := harness.StartCluster(t, zonenet.WithSASL(harness.ClusterOptions{}, "SASL_PLAINTEXT", saslPort, 0))
 	cluster.AwaitCoordinators(t)
 	busyTopic, quietTopic := cluster.CreateTopic(t, cluster.Spread(3)...), cluster.CreateTopic(t, cluster.Spread(3)...)
+	awaitReplication(t, cluster, busyTopic)
 	observed, steered := startFleet(t, cluster, "observe", busyTopic, quietTopic), startFleet(t, cluster, "steer", busyTopic, quietTopic)
 	trickle := cluster.FeedWith(t, quietTopic, harness.FeedOptions{Interval: time.Second, BatchSize: 3, Partitions: []int32{0, 1, 2}})
 	options := tenMegabytes()

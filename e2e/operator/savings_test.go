@@ -78,6 +78,12 @@ func tenMegabytes() harness.FeedOptions {
 	return harness.FeedOptions{Interval: 100 * time.Millisecond, BatchSize: 120, Limit: 9600, Partitions: []int32{0, 1, 2}}
 }
 
+// awaitReplication waits for a new topic's followers, which can take 2 s to begin. A feed would
+// meanwhile pile a tenth of its records into one batch, which a consumer that is still quiet gets from the leader.
+func awaitReplication(t *testing.T, cluster *harness.Cluster, topic string) {
+	cluster.FeedWith(t, topic, harness.FeedOptions{BatchSize: 3, Limit: 3, Partitions: []int32{0, 1, 2}}).Wait(t)
+}
+
 func TestMetricsAgreeWithTheBrokers(t *testing.T) {
 	// With the selector, a direct client that knows its rack needs no proxy.
 	cluster := harness.StartCluster(t, harness.ClusterOptions{Selector: true})
@@ -110,6 +116,10 @@ func TestMetricsAgreeWithTheBrokers(t *testing.T) {
 				tc.replicas = cluster.Spread(3)
 			}
 			topic, proxy := cluster.CreateTopic(t, tc.replicas...), tc.start(t, cluster)
+			// A client with a rack has the brokers' selector checked, which must not be misled by a new topic.
+			if tc.rack == "" {
+				awaitReplication(t, cluster, topic)
+			}
 			proxied, twin := harness.NewClient(proxy.Bootstrap(), tc.zone, topic), harness.NewClient(cluster.Bootstrap(), tc.zone, topic)
 			proxied.Rack, twin.Rack = tc.rack, tc.rack
 			readers := []*harness.Reader{harness.Consume(t, tc.driver, proxied), harness.Consume(t, tc.driver, twin)}

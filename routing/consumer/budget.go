@@ -19,10 +19,11 @@ type budget struct {
 	credit int64
 }
 
-// earn credits records to both of a connection's budgets.
+// earn credits records to the questions that wait for them.
 func earn(c *Consumer, recordBytes int) {
 	c.refresher.budget.credit += int64(recordBytes)
 	c.ends.budget.credit += int64(recordBytes)
+	c.refresher.trials.hasRead = c.refresher.trials.hasRead || recordBytes > 0
 }
 
 func (b *budget) spend(cost int) { b.credit -= int64(cost) * readPerAsked }

@@ -27,6 +27,7 @@ const (
 type Refresher struct {
 	c      *Consumer
 	budget budget
+	trials trials
 	// reading lists the topics that were in the fetch at the last review.
 	reading []*FetchedTopic
 	// stranded is when records last crossed for lack of a local broker or replica.

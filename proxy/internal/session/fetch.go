@@ -144,6 +144,7 @@ func followPlan(s *Session, fetch *wire.FetchRequest, plan *consumer.FetchPlan) 
 			return err
 		}
 	}
+	checkSelectorInMidRead(s)
 	if plan.AskEnds {
 		askEnds(s, fetch)
 	}
