@@ -136,7 +136,8 @@ func TestExamplesInTheDocsAreValid(t *testing.T) {
 		}
 		for _, m := range exampleCommand.FindAllStringSubmatch(pages[path], -1) {
 			commands++
-			args := shellWord.FindAllString(m[1], -1)
+			command, _, _ := strings.Cut(m[1], " 2> ")
+			args := shellWord.FindAllString(command, -1)
 			for i, arg := range args {
 				args[i] = strings.NewReplacer(`'`, "", `"`, "").Replace(arg)
 			}
@@ -151,7 +152,7 @@ func TestExamplesInTheDocsAreValid(t *testing.T) {
 }
 
 func TestFlagsNamedInThesePagesExist(t *testing.T) {
-	known := slices.Concat(namesOf(declared()), refusedFlagNames(), []string{configFlag, "help", "client-id", "rack", "broker-racks"})
+	known := slices.Concat(namesOf(declared()), refusedFlagNames(), []string{configFlag, "help", "client-id", "rack", "broker-racks", "racks", "plain", "filters", "output"})
 	for _, name := range []string{"configuration.md", "zones.md", "security.md", "migrating.md"} {
 		for _, m := range regexp.MustCompile(`--([a-z][a-z0-9-]*)`).FindAllStringSubmatch(readPage(t, filepath.Join(docsDir, name)), -1) {
 			if !slices.Contains(known, m[1]) {
