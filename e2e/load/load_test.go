@@ -61,7 +61,8 @@ func testShape(t *testing.T, layout shape) {
 	})
 	t.Run("slow", func(t *testing.T) {
 		s.drain = 4 * time.Second
-		pausing := harness.Properties{"driver.pause.ms": "1000"}
+		// At one poll a second, the earlier records would last into the window.
+		pausing := harness.Properties{"driver.pause.ms": "1000", "auto.offset.reset": "latest"}
 		s.consume(t, "Java", true, topics, pausing)
 		s.consume(t, "Java, routed", true, topics, pausing, "--override", "via=route")
 		s.write(t, layout, s.Bootstrap(), topics)

@@ -7,10 +7,12 @@ import driver
 
 def consume():
     consumer = KafkaConsumer(**driver.keywords())
+    # Also in a group: kafka-python 3 can otherwise assign before it knows the topic, and then reads nothing.
+    partitions = consumer.partitions_for_topic(driver.topic)
     if "group.id" in driver.settings:
         consumer.subscribe([driver.topic])
     else:
-        consumer.assign([TopicPartition(driver.topic, p) for p in consumer.partitions_for_topic(driver.topic)])
+        consumer.assign([TopicPartition(driver.topic, p) for p in partitions])
     while not driver.stopping.is_set():
         for records in consumer.poll(500).values():
             for r in records:
