@@ -192,6 +192,24 @@ func TestBusyConsumerThatRenewsOnANewConnectionIsHintedAtOnce(t *testing.T) {
 	equal(t, "hint", home.last[0].PreferredReadReplica, near)
 }
 
+func TestBusyConsumerWithAShortLeaseIsHintedAgainAtOnce(t *testing.T) {
+	t.Parallel()
+	l, f := routedSetup(t, smallBacklog, steeringAbove)
+	home, away := f.consumer(leader).reading(16, 0), f.consumer(near).reading(16, 0)
+	equalLists(t, "batches with the hint", home.poll())
+	for range smallBacklog {
+		away.wantFrom("the backlog", near)
+	}
+	for _, lease := range []int{6, 1, 19} {
+		trickle(l, f, away, 2*steerAbove, lease, near)
+		l.write(1, 0)
+		home.offsets = away.offsets
+		equalLists(t, "batches with the renewal", home.poll())
+		equal(t, "hint", home.last[0].PreferredReadReplica, near)
+		away.wantFrom("renewed", near)
+	}
+}
+
 func TestOverrideKeepsATopicOnItsLeaders(t *testing.T) {
 	t.Parallel()
 	kept := routing.Override{Topic: routing.NewPatterns("ord*"), ClientID: routing.NewPatterns("app"), Mode: routing.Observe}

@@ -14,8 +14,9 @@ const quotaLasts = 5 * time.Minute
 // zero value is ready, and safe for concurrent use.
 type Activity struct {
 	throttled, lookedUp moment.Moment
-	// followed is when a follower last gave it records on a busy connection.
-	followed moment.Moment
+	// followed is when a follower last gave it records on a busy connection, and
+	// staying when that last had earned so much that it could not be returned soon.
+	followed, staying moment.Moment
 	// hinted is when it was last hinted, and earned how long it had then earned at its follower.
 	hinted moment.Moment
 	earned atomic.Int64

@@ -47,6 +47,7 @@ func (c *Consumer) renew(state *fetchedPartition, now time.Time) {
 	if now.Sub(state.hint.since) >= bounceWindow {
 		c.rate.grant(shortStay, now)
 	}
+	c.rate.resume(c.situation.Activity, now)
 	state.hint = hintState{since: now}
 }
 

@@ -66,14 +66,19 @@ func (r *rate) arrive(a *Activity, afresh, wasReturned bool, now time.Time) {
 
 // follow takes bytes from a follower.
 func (r *rate) follow(bytes int, s *Situation, now time.Time) {
-	if r.add(bytes, s.SteerAbove, now); bytes > 0 && r.busy {
-		s.Activity.followed.Set(now)
+	r.add(bytes, s.SteerAbove, now)
+	if bytes == 0 || !r.busy {
+		return
+	}
+	s.Activity.followed.Set(now)
+	if r.until.Sub(now) >= busyAfter {
+		s.Activity.staying.Set(now)
 	}
 }
 
-// resume takes a read that begins afresh at its leader. franz-go renews its lease on a new connection, which has earned nothing.
+// resume takes a read that comes to its leader, where the connection has earned nothing while the client was away, or is new.
 func (r *rate) resume(a *Activity, now time.Time) {
-	if a.followed.Within(shortStay, now) {
+	if a.staying.Within(shortStay, now) {
 		r.grant(shortStay, now)
 	}
 }
