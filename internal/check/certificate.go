@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zoneproxy/zoneproxy/internal/endpoint"
@@ -66,12 +65,13 @@ func advertisedHosts(cfg proxy.Config, brokers []Broker) (hosts []string) {
 	ownHost := map[string]bool{}
 	for _, m := range cfg.Mappings {
 		host, _ := m.Advertised()
-		if ownHost[m.Broker] = host != ""; m.Listen != "" {
+		ownHost[m.Broker] = host != ""
+		if m.Listen != "" {
 			hosts = append(hosts, host)
 		}
 	}
 	for _, zone := range zones {
-		if len(brokers) == 0 && !strings.Contains(cmp.Or(settings.AdvertiseByZone[zone], settings.Advertise), "{id}") {
+		if len(brokers) == 0 && !names.NeedsID(zone) {
 			hosts = append(hosts, names.Host(0, zone, ""))
 		}
 		for _, b := range brokers {

@@ -48,12 +48,17 @@ func (n *Names) addForm(form *regexp.Regexp) {
 // Host gives a broker's host for a client in zone, with spareZone in the name if zone is unknown.
 // It gives "" if the client is to keep the name or address that it dialled.
 func (n *Names) Host(id int32, zone, spareZone string) string {
-	template, zone := cmp.Or(n.byZone[zone], n.usual), cmp.Or(zone, spareZone)
+	template, zone := n.template(zone), cmp.Or(zone, spareZone)
 	if zone == "" && strings.Contains(template, "{zone}") {
 		return ""
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(template, "{zone}", zone), "{id}", strconv.Itoa(int(id)))
 }
+
+// NeedsID reports whether a client in zone is given another host for each broker.
+func (n *Names) NeedsID(zone string) bool { return strings.Contains(n.template(zone), "{id}") }
+
+func (n *Names) template(zone string) string { return cmp.Or(n.byZone[zone], n.usual) }
 
 // Endpoint finds the broker in a TLS server name.
 func (n *Names) Endpoint(serverName string) (Endpoint, bool) {
