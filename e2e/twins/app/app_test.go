@@ -176,6 +176,15 @@ func testWrongPassword(s *scene) {
 		s.options.Group = "" // in a group franz-go 1.21 only logs the refusal
 	}
 	a := app.Start(s, s.library, s.options)
+	if s.library.HidesRefusal {
+		harness.Eventually(s, harness.Patience, "it tries again", func() error {
+			if refusals := strings.Count(a.Log(), "SaslAuthenticate error"); refusals < 2 {
+				return fmt.Errorf("it has logged %d refusals", refusals)
+			}
+			return nil
+		})
+		return
+	}
 	e := a.Await(s, "an error", isError)
 	if e.Class == "" || e.Message == "" {
 		s.Errorf("got %#v", e)

@@ -117,14 +117,14 @@ func kafkaPython(version string) Library {
 
 func kafkaPython2(version string) Library {
 	l := kafkaPython(version).onOldPython()
-	l.Assignors = []Assignor{Range, RoundRobin, Sticky}
+	l.Assignors, l.HidesRefusal = []Assignor{Range, RoundRobin, Sticky}, true
 	return l
 }
 
 // The sticky assignor of 2.0.2 raises a TypeError at its second rebalance.
 func oldKafkaPython(version string) Library {
 	l := kafkaPython2(version)
-	l.ReadsCommitted, l.Assignors = false, []Assignor{Range, RoundRobin}
+	l.ReadsCommitted, l.HidesRefusal, l.Assignors = false, false, []Assignor{Range, RoundRobin}
 	return l
 }
 

@@ -26,6 +26,8 @@ type Library struct {
 	// SeekToEnd. Otherwise it comes only after a record that reaches the high watermark.
 	EndsUnread bool
 	SCRAM      bool
+	// HidesRefusal is set if it only logs a refused login, and tries again for good.
+	HidesRefusal bool
 	// AllCodecs is set if it reads snappy, lz4 and zstd with nothing more installed. All read gzip.
 	AllCodecs bool
 
