@@ -86,7 +86,7 @@ func (b *runner) compareLoads(ctx context.Context, cluster *fleet.Cluster, proxy
 		clients.Go(func() error { return c.run(cluster, ctx, cluster.Addrs()[0], c.directID()) })
 	}
 	for _, wait := range []time.Duration{loadSettling, loadWindow} {
-		cluster.ResetTraffic()
+		cluster.Reset()
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()

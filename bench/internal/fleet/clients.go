@@ -53,6 +53,7 @@ func (c *Cluster) Produce(ctx context.Context, bootstrap, id string) error {
 	for n := 0; err == nil; n++ {
 		time.Sleep(time.Until(start.Add(time.Duration(n) * time.Second / time.Duration(c.Brokers))))
 		err = client.ProduceSync(ctx, record(n, value)).FirstErr()
+		c.countWrite(id)
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -3,6 +3,7 @@ package fleet
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -42,6 +43,10 @@ type Cluster struct {
 	*zonecluster.Cluster
 	Shape
 	topics []string
+
+	mu sync.Mutex
+	// written counts the records that each client.id has had acknowledged.
+	written map[string]float64
 }
 
 // Start must be followed by Close.
@@ -56,7 +61,7 @@ func Start(shape Shape) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Cluster: brokers, Shape: shape}
+	c := &Cluster{Cluster: brokers, Shape: shape, written: map[string]float64{}}
 	for i := range shape.Topics {
 		c.topics = append(c.topics, fmt.Sprintf("fleet-%04d", i))
 		assignment := make([][]int32, shape.Partitions)
@@ -71,8 +76,23 @@ func Start(shape Shape) (*Cluster, error) {
 	return c, nil
 }
 
-// Load is what the brokers did for one client since ResetTraffic.
+// Reset starts every Load anew.
+func (c *Cluster) Reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.written)
+	c.ResetTraffic()
+}
+
+func (c *Cluster) countWrite(clientID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.written[clientID]++
+}
+
+// Load is what the brokers did for one client since Reset.
 type Load struct {
+	// Requests and Bytes are for each record if the client writes, since on a slow host twins write unequal numbers.
 	Requests, Bytes float64
 	// Fetched counts the bytes of Fetch responses, and Local those of them from Zone.
 	Fetched, Local float64
@@ -93,5 +113,9 @@ func (c *Cluster) LoadOf(clientID string, proxied bool) (load Load) {
 			load.Local += float64(moved.ToClient)
 		}
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	records := max(c.written[clientID], 1)
+	load.Requests, load.Bytes = load.Requests/records, load.Bytes/records
 	return load
 }
