@@ -158,6 +158,31 @@ func TestSideConnectionThatABrokerClosedIsDialledAgainWithNoHold(t *testing.T) {
 	equal(t, "failures", f.Snapshot().Events[stats.SideFailure.String()], 0)
 }
 
+func TestSilenceCostsOnlyAProbeWhetherOrNotTheClientAskedForVersions(t *testing.T) {
+	t.Parallel()
+	for _, asks := range []bool{true, false} {
+		l, f := routedSetup(t, 1)
+		c := f.broker(leader)
+		if asks {
+			c.as(software{"other", "1"})
+		}
+		r := c.reading(11, 0)
+		r.wantFrom("routed", near)
+		const pauses = 5
+		listings := 0
+		for pause := range pauses + 1 {
+			if pause == 1 {
+				listings = len(l.seen(kmsg.Metadata))
+			}
+			f.advance(1500 * time.Millisecond)
+			l.write(1, 0)
+			r.wantFrom("after a pause", near)
+		}
+		equal(t, "Metadata requests", len(l.seen(kmsg.Metadata))-listings, 0)
+		equal(t, "has probed at each pause", len(l.seen(kmsg.DescribeTopicPartitions)) >= pauses, true)
+	}
+}
+
 func TestFollowerThatLeavesTheISRIsLeftWithinThreeSeconds(t *testing.T) {
 	t.Parallel()
 	l, f := routedSetup(t, 2)

@@ -19,6 +19,8 @@ import (
 type offer struct {
 	metadataVersion, fetchVersion         atomic.Int32
 	lacksListOffsets, describesPartitions atomic.Bool
+	// known is set once the broker has been asked, by the client or in its place.
+	known atomic.Bool
 }
 
 // readGreeting takes the client's library, before a broker is chosen for it.
@@ -84,10 +86,24 @@ func (o *offer) learn(resp *kmsg.ApiVersionsResponse) {
 	if fetch, served := findOffer(resp.ApiKeys, kmsg.Fetch.Int16()); served {
 		o.fetchVersion.Store(int32(fetch.MaxVersion))
 	}
-	partitions, served := findOffer(resp.ApiKeys, kmsg.DescribeTopicPartitions.Int16())
-	o.describesPartitions.Store(served && partitions.MinVersion == 0)
+	o.learnOfProbes(resp)
 	offsets, served := findOffer(resp.ApiKeys, kmsg.ListOffsets.Int16())
 	o.lacksListOffsets.Store(resp.ErrorCode == 0 && (!served || listOffsetsVersion < offsets.MinVersion || offsets.MaxVersion < listOffsetsVersion))
+}
+
+func (o *offer) learnOfProbes(resp *kmsg.ApiVersionsResponse) {
+	partitions, served := findOffer(resp.ApiKeys, kmsg.DescribeTopicPartitions.Int16())
+	o.describesPartitions.Store(served && partitions.MinVersion == 0)
+	o.known.Store(true)
+}
+
+// askOfProbes is for a client that has not asked this broker for its versions, as many do on only one connection.
+// Without probes each silence costs whole topics' Metadata, and a broker that lacks them would hang up at one.
+func askOfProbes(s *Session) {
+	if !s.offer.known.Load() {
+		s.offer.known.Store(true)
+		s.inject(&kmsg.ApiVersionsRequest{}, absorbing(func(_ *identity, resp *kmsg.ApiVersionsResponse) { s.offer.learnOfProbes(resp) }))
+	}
 }
 
 func findOffer(offers []kmsg.ApiVersionsResponseApiKey, key int16) (found kmsg.ApiVersionsResponseApiKey, served bool) {

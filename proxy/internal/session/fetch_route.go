@@ -54,6 +54,7 @@ func routeFetch(s *Session, r *request, fetch *wire.FetchRequest) (answered bool
 		wire.SpoilSession(from, *fetch)
 		return false, nil
 	case consumer.Split:
+		askOfProbes(s)
 		if keepAlive {
 			askNothing(s)
 		}
