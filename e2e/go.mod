@@ -4,10 +4,10 @@ go 1.27.0
 
 require (
 	github.com/IBM/sarama v1.63.0
-	github.com/chromedp/chromedp v0.25.0
+	github.com/chromedp/chromedp v0.25.3
 	github.com/segmentio/kafka-go v0.4.51
 	github.com/twmb/franz-go v1.22.6
-	github.com/twmb/franz-go/pkg/kadm v1.20.1
+	github.com/twmb/franz-go/pkg/kadm v1.20.2
 	github.com/twmb/franz-go/pkg/kmsg v1.15.3
 	github.com/xdg-go/scram v1.4.1
 	golang.org/x/sys v0.51.0
