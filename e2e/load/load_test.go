@@ -30,8 +30,8 @@ type twin struct {
 type site struct {
 	*harness.Cluster
 	twins []twin
-	// drain is how long the writers are held at each end of the window, for consumers that read in lumps.
-	drain time.Duration
+	// lumpy has the writers held at each end of the window, since one late lump is 2% of its bytes.
+	lumpy bool
 	held  atomic.Bool
 }
 
@@ -60,7 +60,7 @@ func testShape(t *testing.T, layout shape) {
 		s.compare(t)
 	})
 	t.Run("slow", func(t *testing.T) {
-		s.drain = 4 * time.Second
+		s.lumpy = true
 		// At one poll a second, the earlier records would last into the window.
 		pausing := harness.Properties{"driver.pause.ms": "1000", "auto.offset.reset": "latest"}
 		s.consume(t, "Java", true, topics, pausing)
@@ -107,23 +107,47 @@ func (s *site) read(t *testing.T, driver harness.Consumer, name string, steered 
 	})
 }
 
-func (s *site) runFor(d time.Duration) {
+func (s *site) runFor(t *testing.T, d time.Duration) {
 	s.held.Store(false)
 	time.Sleep(d)
-	s.held.Store(s.drain > 0)
-	time.Sleep(s.drain)
+	if s.lumpy {
+		s.held.Store(true)
+		s.drain(t)
+	}
+}
+
+// drain waits until a period passes in which the twins together fetch less than a record.
+func (s *site) drain(t *testing.T) {
+	const period, periods = 4 * time.Second, 5
+	var fetched []int64
+	for range periods {
+		before := s.fetched()
+		time.Sleep(period)
+		if fetched = append(fetched, s.fetched()-before); fetched[len(fetched)-1] < recordBytes {
+			t.Logf("with the writers held, each %s brought %d bytes", period, fetched)
+			return
+		}
+	}
+	t.Fatalf("with the writers held, each %s still brought %d bytes", period, fetched)
+}
+
+func (s *site) fetched() (bytes int64) {
+	for _, c := range s.twins {
+		bytes += c.proxied.Reads().Total() + c.direct.Reads().Total()
+	}
+	return bytes
 }
 
 // compare charges each twin with what all of the proxies asked on their own connections.
 func (s *site) compare(t *testing.T) {
 	own := s.Meter(ownID)
-	s.runFor(settling)
+	s.runFor(t, settling)
 	for _, c := range s.twins {
 		c.proxied.Reset()
 		c.direct.Reset()
 	}
 	own.Reset()
-	s.runFor(window)
+	s.runFor(t, window)
 	ownRequests, ownBytes := own.Load()
 	for _, c := range s.twins {
 		requests, bytes := c.proxied.Load()

@@ -13,6 +13,8 @@ import (
 	"github.com/zoneproxy/zoneproxy/e2e/harness"
 )
 
+const recordBytes = 4 << 10
+
 // A shape is so many topics of so many partitions, whose names share a prefix.
 type shape struct{ topics, partitions int }
 
@@ -37,7 +39,7 @@ func (s shape) create(t *testing.T, cluster *harness.Cluster) (prefix string) {
 
 // write sends 200 KiB a second, to each partition in turn, and gives the client's id.
 func (s *site) write(t *testing.T, layout shape, bootstrap, prefix string) string {
-	const tick, recordsPerTick, recordBytes = 200 * time.Millisecond, 10, 4 << 10
+	const tick, recordsPerTick = 200 * time.Millisecond, 10
 	settings := harness.NewClient(bootstrap, zone, "")
 	client := settings.Connect(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	record := func(n int) *kgo.Record {
