@@ -83,7 +83,8 @@ func (s *Session) injectAs(clientID string, req kmsg.Request, response responder
 	a, frame := apiFor(req.Key()), codec.Request(req, ownCorrelationID, clientID)
 	p := pending{
 		Note: note{who: s.who.Load(), response: response, own: true}, CorrelationID: ownCorrelationID, Key: req.Key(), Version: req.GetVersion(),
-		Step: a.is&step != 0, Awaited: awaited,
+		// Nothing follows from a question that nobody waits for.
+		Step: awaited && a.is&step != 0, Awaited: awaited,
 	}
 	if s.conn.Inject(p, frame) {
 		s.ledger.Asked(len(frame))
