@@ -183,6 +183,25 @@ func TestSilenceCostsOnlyAProbeWhetherOrNotTheClientAskedForVersions(t *testing.
 	}
 }
 
+func TestFollowerThatLeftTheISRDuringAPauseIsNotReadAfterIt(t *testing.T) {
+	t.Parallel()
+	for _, pause := range []time.Duration{3 * time.Second, 8 * time.Second, 15 * time.Second} {
+		l, f := routedSetup(t, 1)
+		r := f.broker(leader).reading(10, 0)
+		r.wantFrom("in sync", near)
+		// The records that it has read by then do not pay for a refresh.
+		for range 2 {
+			f.advance(500 * time.Millisecond)
+			l.write(1, 0)
+			r.wantFrom("in sync", near)
+		}
+		l.change(func() { l.outOfSync = near })
+		l.write(1, 0)
+		f.advance(pause)
+		r.wantFrom("after "+pause.String(), leader)
+	}
+}
+
 func TestFollowerThatLeavesTheISRIsLeftWithinThreeSeconds(t *testing.T) {
 	t.Parallel()
 	l, f := routedSetup(t, 2)

@@ -31,6 +31,8 @@ type Router struct {
 	polls, opened   []*Poll
 	// split is when a request last was, and keptAlive when the home was last known to be asked anything.
 	split, keptAlive time.Time
+	// away is set if the last request was split, however long ago that was.
+	away bool
 	// deadline ends the wait of the request that is being split.
 	deadline time.Time
 	// delivered is set if the last response had records.
@@ -155,7 +157,7 @@ func (r *Router) Course(now time.Time) Course {
 
 func (r *Router) leave(course Course, now time.Time) Course {
 	r.abandonAll()
-	r.keptAlive = now
+	r.keptAlive, r.away = now, false
 	return course
 }
 

@@ -81,7 +81,7 @@ func (r *Router) Split(now time.Time) (opened []*Poll, alone, routed bool) {
 		r.leave(Forward, now)
 		return nil, false, false
 	}
-	r.split, r.opened = now, r.opened[:0]
+	r.split, r.away, r.opened = now, true, r.opened[:0]
 	r.match(now)
 	for number, state := range r.reads {
 		if state.route.poll != nil {
