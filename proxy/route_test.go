@@ -159,6 +159,20 @@ func TestLaggingFollowerShowsNoFalseEndAndHoldsARecordBackForOneWaitAtMost(t *te
 	equal(t, "wait", l.fetchesAt(near)[1].req.(*kmsg.FetchRequest).MaxWaitMillis, 1000)
 }
 
+func TestLaggingFollowerShowsNoFalseEndAfterAPause(t *testing.T) {
+	t.Parallel()
+	for _, pause := range []time.Duration{3 * time.Second, 8 * time.Second, 15 * time.Second, 25 * time.Second} {
+		l, f := routedSetup(t, 1)
+		r := f.broker(leader).reading(10, 0)
+		r.wantFrom("before the pause", near)
+		l.change(func() { l.lag = 1 })
+		l.write(10, 0)
+		f.advance(pause)
+		r.wantFrom("after "+pause.String(), near)
+		equal(t, "end after "+pause.String(), r.last[0].HighWatermark, 11)
+	}
+}
+
 func TestFollowerThatLacksARecordIsAskedAgainForAWhile(t *testing.T) {
 	t.Parallel()
 	for name, from := range map[string]int32{"it catches up": near, "it does not": leader} {

@@ -235,7 +235,7 @@ func (c *Consumer) reviewPartition(state *fetchedPartition, now time.Time) (retu
 	switch from := state.route.source; {
 	case p == nil:
 		t.undescribed = true
-	case from != nil && from != &c.router.home && (c.router.away || c.router.active(now)):
+	case from != nil && from != &c.router.home && c.router.active(now):
 		from.flow.carries(state)
 	case c.router.active(now):
 		c.router.readsHome = true

@@ -120,7 +120,10 @@ func (r *Router) reconsider() {
 	}
 }
 
-func (r *Router) active(now time.Time) bool { return r != nil && now.Sub(r.split) < routingLasts }
+// active outlasts a pause, since the client's next request will be split as its last was.
+func (r *Router) active(now time.Time) bool {
+	return r != nil && (r.away || now.Sub(r.split) < routingLasts)
+}
 
 // Course is what to do with a request.
 type Course uint8
@@ -196,7 +199,7 @@ func (r *Router) beginSplit() {
 	if !r.c.request.batching() || !r.delivered {
 		wait = min(wait, quietWait)
 	}
-	r.deadline, r.delivered = r.c.fetched.Add(wait), false
+	r.deadline, r.c.waited, r.delivered = r.c.fetched.Add(wait), wait, false
 }
 
 // ClaimKeepAlive reports whether to ask the home something, so that the client's connection to it is used.
