@@ -132,6 +132,10 @@ func (r *Refresher) ask(plan *FetchPlan, t *FetchedTopic, now time.Time) {
 
 // RefreshAll adds every topic that is being read to the plan, after a probe has shown a change.
 func (r *Refresher) RefreshAll(plan *FetchPlan, now time.Time) {
+	if c := r.c; c.following {
+		// A return may be due, and can begin only with the next request.
+		plan.MaxWait, c.waited, c.planned = 0, 0, time.Time{}
+	}
 	plan.Refresh = []topology.TopicKey{}
 	for _, t := range r.reading {
 		r.ask(plan, t, now)

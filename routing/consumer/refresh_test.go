@@ -76,6 +76,26 @@ func TestSilentFollowerIsProbedEachSecondForAMinute(t *testing.T) {
 	}
 }
 
+func TestProbeThatShowsAChangeCostsAHintedClientNoLongPoll(t *testing.T) {
+	r := newCluster().connect(t, 2)
+	r.probes = true
+	r.questions(3, someRecords)
+	r.Steer(r.topic(), Fetched{Answer: success}, r.now)
+	r.wait(time.Second)
+	plan := r.request(true)
+	if len(plan.Probes) != 1 {
+		t.Fatalf("%d probes after a second of silence", len(plan.Probes))
+	}
+	if r.Refresher().RefreshAll(&plan, r.now); plan.MaxWait != 0 {
+		t.Errorf("the follower may hold the fetch for %s", plan.MaxWait)
+	}
+	r.say(2, 1, 0, 1, 3)
+	r.Refresher().Refreshed()
+	if !r.request(true).ForceFull {
+		t.Error("the next request does not begin the return")
+	}
+}
+
 func TestSilenceOverdrawsTheBudgetOnlySoFar(t *testing.T) {
 	r := newCluster().connect(t, 2)
 	r.widen(1000)
